@@ -1,0 +1,1 @@
+"""Why an LLM call stopped, as a library call."""
