@@ -1,0 +1,1 @@
+"""One module per API: its stop values by ending, and the shape of its bodies and events."""
