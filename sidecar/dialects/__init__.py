@@ -1,0 +1,1 @@
+"""Documents -> facts: one module per API. No I/O."""

@@ -1,0 +1,1 @@
+"""Bytes -> JSON documents, the same however the bytes are split. No I/O."""

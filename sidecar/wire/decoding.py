@@ -1,0 +1,83 @@
+"""JSON -> typed values. Fields that nobody asks for are skipped, and one awkward field does not cost the others."""
+
+import json
+from contextlib import suppress
+from functools import cache
+from types import UnionType
+from typing import Any, Generic, TypeVar, Union, get_args, get_origin
+
+import msgspec
+
+from sidecar.wire.document import TOO_LARGE
+from sidecar.wire.limits import MAX_OBJECTS, Fault, UnreadableError
+
+T = TypeVar("T")
+
+_FAILURES = (ValueError, RecursionError, OverflowError, msgspec.DecodeError)
+_UNUSABLE = object()
+_skim = msgspec.json.Decoder(msgspec.Raw).decode
+
+
+class Shape(msgspec.Struct, gc=False):
+    """The fields of an object that we read. Each needs a default."""
+
+
+class Decoder(Generic[T]):
+    def __init__(self, shape: type[T]) -> None:
+        self._shape = shape
+        self._decode = msgspec.json.Decoder(shape, strict=False).decode
+
+    def decode(self, document: bytes) -> T:
+        if len(document) > MAX_OBJECTS:
+            _refuse_crowded(document, b"{")
+        try:
+            return self._decode(document)
+        except _FAILURES:
+            value = _salvage(_load_leniently(document), self._shape)
+        if value is _UNUSABLE:
+            raise UnreadableError(Fault.INVALID)
+        return value  # type: ignore[no-any-return]
+
+
+def is_json(document: bytes) -> bool:
+    try:
+        _skim(document)
+    except _FAILURES:
+        try:
+            _load_leniently(document)
+        except UnreadableError:
+            return False
+    return True
+
+
+def _refuse_crowded(document: bytes, marks: bytes) -> None:
+    if sum(map(document.count, marks)) > MAX_OBJECTS:
+        raise UnreadableError(Fault.TOO_LARGE)
+
+
+def _load_leniently(document: bytes) -> Any:
+    """The standard parser takes what msgspec will not: half a surrogate pair, NaN and Infinity."""
+    if document == TOO_LARGE:
+        raise UnreadableError(Fault.TOO_LARGE)
+    _refuse_crowded(document, b"{[,")
+    try:
+        return json.loads(document.decode(errors="replace"), strict=False)
+    except _FAILURES:
+        raise UnreadableError(Fault.INVALID) from None
+
+
+def _salvage(value: Any, shape: Any) -> Any:
+    """`value` as `shape`, without the parts that are of another type."""
+    with suppress(*_FAILURES):
+        return msgspec.convert(value, shape, strict=False)
+    for option in get_args(shape) if get_origin(shape) in (UnionType, Union) else (shape,):
+        if get_origin(option) is list and isinstance(value, list):
+            items = (_salvage(item, get_args(option)[0]) for item in value)
+            return [item for item in items if item is not _UNUSABLE]
+        if isinstance(value, dict) and isinstance(option, type) and issubclass(option, Shape):
+            fields = {f.name: _salvage(value[f.encode_name], f.type) for f in _fields(option) if f.encode_name in value}
+            return option(**{name: field for name, field in fields.items() if field is not _UNUSABLE})
+    return _UNUSABLE
+
+
+_fields = cache(msgspec.structs.fields)
