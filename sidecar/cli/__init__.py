@@ -5,7 +5,9 @@ import sys
 import click
 
 from sidecar import __version__
+from sidecar.cli import demo, mock, serve
 from sidecar.errors import UserError
+from sidecar.text import printable
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
@@ -17,6 +19,10 @@ def whystop() -> None:
     Example:
       whystop demo
     """
+
+
+for command in (serve.serve, demo.demo, mock.mock):
+    whystop.add_command(command)
 
 
 def main() -> None:
@@ -34,7 +40,5 @@ def main() -> None:
 
 
 def _fail(message: str, status: int) -> None:
-    from sidecar.text import printable
-
     click.echo(f"whystop: {printable(message)}", err=True)
     sys.exit(status)

@@ -1,0 +1,1 @@
+"""The admin port: metrics, probes and the live page."""

@@ -1,0 +1,41 @@
+"""Wires the parts together, and starts and stops them in order."""
+
+import asyncio
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager
+from typing import NamedTuple
+
+from sidecar.admin.server import Admin
+from sidecar.config import Settings
+from sidecar.observer import Observer
+from sidecar.proxy.relay import Relay
+from sidecar.telemetry.hub import Listener, Telemetry
+
+
+class Urls(NamedTuple):
+    proxy: str
+    admin: str
+
+
+@asynccontextmanager
+async def sidecar(settings: Settings, *, listeners: Iterable[Listener] = (), log: bool = True) -> AsyncIterator[Urls]:
+    """A running sidecar. Leaving the block drains the calls in flight and flushes the telemetry."""
+    telemetry = Telemetry(settings, listeners, log=log)
+    relay = Relay(settings, Observer(telemetry, settings.tables, settings.label_headers))
+    admin = Admin(settings, telemetry)
+    telemetry.health.in_flight.set_function(lambda: relay.in_flight)
+    lag = asyncio.create_task(telemetry.health.measure_lag())
+    started = False
+    try:
+        await relay.start()
+        await admin.start()
+        admin.ready = started = True
+        yield Urls(relay.url, admin.url)
+    finally:
+        admin.ready = False
+        await relay.stop(settings.options.shutdown_grace)
+        await telemetry.flush()
+        if started:
+            await admin.wait_for_scrape(settings.options.final_scrape)
+        admin.stop()
+        lag.cancel()

@@ -1,0 +1,61 @@
+"""Options that several commands share. Each has a WHYSTOP_* variable and, by its name, a key in the file."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def setting(flag: str, metavar: str, text: str, key: str | None = None, **more: Any) -> Callable[[F], F]:
+    name = flag.removeprefix("--").replace("-", "_")
+    return click.option(flag, key or name, metavar=metavar, help=text, envvar=f"WHYSTOP_{name.upper()}", **more)
+
+
+def _pairs(context: click.Context, option: click.Parameter, values: tuple[str, ...]) -> dict[str, str]:
+    pairs: dict[str, str] = {}
+    for value in values:
+        name, equals, rest = value.partition("=")
+        if not equals or not name or "/" in name:
+            raise click.BadParameter(f"it must be {option.metavar}")
+        if pairs.setdefault(name, rest) != rest:
+            raise click.BadParameter(f"'{name}' is given twice")
+    return pairs
+
+
+def combine(*decorators: Callable[[F], F]) -> Callable[[F], F]:
+    def decorate(command: F) -> F:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return decorate
+
+
+config = setting("--config", "FILE", "A TOML file of settings.", type=click.Path(path_type=Path))
+upstreams = combine(
+    setting("--upstream", "URL", "Relay every path to this URL."),
+    setting("--route", "NAME=URL", "Relay /NAME/ to this URL. Repeatable.", "routes", multiple=True, callback=_pairs),
+    setting("--ca-file", "FILE", "Also trust the certificates in this PEM file."),
+)
+listeners = combine(
+    setting("--listen", "HOST:PORT", "The proxy's address.  [default: 127.0.0.1:8484]"),
+    setting("--admin-listen", "HOST:PORT", "The address of /metrics and the live page.  [default: 127.0.0.1:9484]"),
+    setting("--allow-host", "NAME", "Accept this Host name on loopback. Repeatable.", "allowed_hosts", multiple=True),
+)
+label_headers = setting(
+    "--label-header",
+    "LABEL=HEADER",
+    "Label telemetry with a request header. Repeatable.",
+    "label_headers",
+    multiple=True,
+    callback=_pairs,
+)
+log_format = setting(
+    "--log-format",
+    "auto|json|text",
+    "How records are written.  [default: text on a terminal, else json]",
+    type=click.Choice(["auto", "json", "text"]),
+)

@@ -1,0 +1,1 @@
+"""Moves bytes between client and upstream. It is handed an observer and knows no provider."""

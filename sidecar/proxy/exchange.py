@@ -1,0 +1,297 @@
+"""One request and its response, or one WebSocket, relayed byte for byte.
+
+Response pieces are written from the upstream's read callback. `run` wakes only to apply backpressure, to give
+the observer another turn, and at the end.
+"""
+
+import asyncio
+import socket
+import struct
+from contextlib import suppress
+
+from aiohttp import StreamReader, web
+from aiohttp.connector import Connection
+from aiohttp.http import HttpVersion11, RawResponseMessage
+
+from sidecar.proxy import heads
+from sidecar.proxy.link import Link
+from sidecar.proxy.routing import Destination
+from sidecar.proxy.upstream import Upstream, cause_of
+from sidecar.proxy.watching import Watch
+from sidecar.stops.facts import Ending
+
+_UPLOAD_PATIENCE = 1.0  # seconds to read the rest of a request that is already answered, for the model that it names
+_FLUSH_PATIENCE = 60.0  # seconds for a client to take what arrived before a cut
+
+
+class _TunnelReader(StreamReader):
+    """Takes the place of aiohttp's WebSocket parser, so that the client's frames reach us as bytes."""
+
+    def feed_data(self, data: bytes, size: int = 0) -> tuple[bool, bytes]:  # type: ignore[override]
+        super().feed_data(data)
+        return False, b""
+
+
+class Exchange:
+    __slots__ = (
+        "_chunked",
+        "_client",
+        "_connection",
+        "_link",
+        "_paused",
+        "_request",
+        "_request_sent",
+        "_upload",
+        "_wake",
+        "answered",
+        "cause",
+        "ending",
+        "keep_alive",
+        "quiet_seconds",
+        "tunnel",
+        "watch",
+    )
+
+    def __init__(self, request: web.BaseRequest, client: asyncio.Transport, watch: Watch) -> None:
+        self.watch = watch
+        self.ending: Ending | None = None
+        self.cause: str | None = None  # why no upstream answered
+        self.answered = False
+        self.tunnel = False
+        self.keep_alive = request.keep_alive and request.version == HttpVersion11
+        self.quiet_seconds = 0.0
+        self._request = request
+        self._client = client
+        self._connection: Connection | None = None
+        self._link: Link | None = None
+        self._upload: asyncio.Task[None] | None = None
+        self._wake: asyncio.Future[None] | None = None
+        self._request_sent = False
+        self._chunked = False
+        self._paused = False
+
+    async def run(self, upstream: Upstream, destination: Destination, *, websocket: bool) -> None:
+        try:
+            await self._start(upstream, destination, websocket)
+            while self.ending is None:
+                if self._paused:
+                    await self._resume()
+                else:
+                    self._wake = asyncio.get_running_loop().create_future()
+                    await self._wake
+            if self._upload and not self.tunnel and self.ending in (Ending.COMPLETE, Ending.BROKEN):
+                await asyncio.wait([self._upload], timeout=_UPLOAD_PATIENCE)
+        finally:
+            self.finish(Ending.CLIENT_LEFT)
+            try:
+                if self._upload and self._upload.cancel():
+                    await asyncio.wait([self._upload])
+                    self._paused = True
+                if self._paused:
+                    await self._catch_up()
+            finally:
+                self.watch.end(self.ending or Ending.CLIENT_LEFT, self.cause)
+
+    # Client to upstream
+
+    async def _start(self, upstream: Upstream, destination: Destination, websocket: bool) -> None:
+        request = self._request
+        headers = request.headers
+        if "Expect" in headers and request.version == HttpVersion11 and not request.content.is_eof():
+            self._client.write(b"HTTP/1.1 100 Continue\r\n\r\n")
+        body = request.content.read_nowait()
+        whole = request.content.at_eof()
+        chunked = "Transfer-Encoding" in headers
+        try:
+            try:
+                self._connection, link = await upstream.connect()
+            except Exception as error:
+                self.cause = cause_of(error)
+                self.finish(Ending.STALLED if self.cause == "timeout" else Ending.BROKEN)
+            else:
+                self._link = link
+                link.expect_response(self, has_body=request.method != "HEAD")
+                line = f"{request.method} {upstream.target_prefix}{destination.target} HTTP/1.1\r\n"
+                parts = (
+                    f"{line}Host: {destination.host or upstream.host}\r\n".encode(errors="surrogateescape"),
+                    heads.end_to_end(request.raw_headers, headers, request=True),
+                    b"" if "Authorization" in headers else upstream.authorization,
+                    upstream.proxy_authorization,
+                    heads.UPGRADE if websocket else heads.CHUNKED if chunked else b"",
+                    b"\r\n",
+                    heads.chunk(body) + heads.LAST_CHUNK * whole if chunked else body,
+                )
+                self._request_sent = whole
+                if self.ending is None and link.transport:
+                    link.transport.write(b"".join(parts))
+                else:
+                    self._release(reusable=False)
+                    self.on_broken("disconnected")
+        finally:
+            behind = self.watch.request_piece(body)
+            if whole and not behind:
+                self.watch.request_end()
+        if behind or not whole:
+            self._upload = asyncio.create_task(self._relay_upload(request.content, chunked and not whole))
+
+    async def _relay_upload(self, source: StreamReader, chunked: bool) -> None:
+        try:
+            await self._catch_up()
+            while piece := await source.readany():
+                self.quiet_seconds = 0
+                self._send(heads.chunk(piece) if chunked else piece)
+                if self.watch.request_piece(piece):
+                    await self._catch_up()
+                del piece  # an idle socket must not hold on to its last message
+                if self._link and self._link.writing_paused:
+                    with suppress(ConnectionError):
+                        await self._link.drained()
+        except Exception:
+            self.finish(Ending.CLIENT_LEFT)
+        else:
+            if chunked:
+                self._send(heads.LAST_CHUNK)
+            self._request_sent = True
+            self.watch.request_end()
+
+    def _send(self, data: bytes) -> None:
+        if self._link and self._link.transport and not self._link.transport.is_closing():
+            self._link.transport.write(data)
+
+    # Upstream to client
+
+    def on_response(self, head: RawResponseMessage | None, data: bytes, *, last: bool) -> None:
+        self.quiet_seconds = 0
+        client = self._client
+        if client.is_closing():
+            self.finish(Ending.CLIENT_LEFT)
+            return
+        out = self._head_for(head) if head else b""
+        if self._chunked:
+            out += heads.chunk(data) + heads.LAST_CHUNK if last else heads.chunk(data)
+        else:
+            out += data
+        if out:
+            client.write(out)
+        if head and self.answered:
+            self.watch.response_head(head.code, head.headers)
+            if self.tunnel:
+                self._open_tunnel()
+        behind = self.watch.response_piece(data) if data else False
+        if last:
+            self._paused |= behind
+            self.finish(Ending.COMPLETE)
+        elif (behind or self._request.protocol.writing_paused) and not self._paused:
+            self._paused = True
+            if self._link and self._link.transport:
+                self._link.transport.pause_reading()
+            self._notify()
+
+    def on_broken(self, cause: str) -> None:
+        if self.ending is None and not self.answered:
+            self.cause = cause
+        self.finish(Ending.BROKEN)
+
+    def _head_for(self, head: RawResponseMessage) -> bytes:
+        modern = self._request.version == HttpVersion11
+        framing = b""
+        if head.code == 101:
+            self.answered = self.tunnel = True
+            self.keep_alive = False
+            framing = heads.UPGRADE
+        elif head.code >= 200:
+            self.answered = True
+            self._chunked = modern and "Content-Length" not in head.headers and bool(self._link and self._link.has_body)
+            framing = heads.CHUNKED * self._chunked + heads.CLOSE * (not self.keep_alive)
+        elif head.code == 100 or not modern:
+            return b""
+        reason = head.reason.encode(errors="surrogateescape")
+        fields = heads.end_to_end(head.raw_headers, head.headers, request=False)
+        return b"HTTP/1.1 %d %b\r\n%b%b\r\n" % (head.code, reason, fields, framing)
+
+    def _open_tunnel(self) -> None:
+        protocol = self._request.protocol
+        frames = _TunnelReader(protocol, 64 * 1024, loop=asyncio.get_running_loop())
+        protocol.set_parser(frames)  # type: ignore[arg-type]
+        self._upload = asyncio.create_task(self._relay_upload(frames, chunked=False))
+
+    async def _resume(self) -> None:
+        while self.ending is None and self._request.protocol.writing_paused:
+            await self._request.writer.drain()
+        await self._catch_up()
+        self._paused = False
+        self.quiet_seconds = 0
+        if self._link and self._link.is_connected() and self._link.transport:
+            self._link.transport.resume_reading()
+
+    async def _catch_up(self) -> None:
+        more = True
+        while more:
+            await asyncio.sleep(0)
+            more = self.watch.resume()
+
+    # The end
+
+    def time_out(self) -> None:
+        """Nothing has moved for too long. The side that we are waiting for is at fault."""
+        upstream_is_full = self._link is not None and self._link.writing_paused
+        if self._request.protocol.writing_paused or not (self._request_sent or upstream_is_full or self.answered):
+            self.finish(Ending.CLIENT_LEFT)
+        else:
+            self.finish(Ending.STALLED)
+
+    def finish(self, ending: Ending) -> None:
+        """The first ending stands."""
+        if self.ending is not None:
+            return
+        self.ending = ending
+        self._release(reusable=ending is Ending.COMPLETE and self._request_sent)
+        if ending is Ending.COMPLETE:
+            if self.tunnel:
+                self._close_client()
+        elif self.answered or ending in (Ending.CLIENT_LEFT, Ending.SHUTDOWN):
+            self._cut_client()
+        self._notify()
+
+    def _release(self, *, reusable: bool) -> None:
+        link, connection, self._link, self._connection = self._link, self._connection, None, None
+        if link is None or connection is None:
+            return
+        link.detach()
+        if reusable and link.transport and not (link.should_close or link.transport.get_write_buffer_size()):
+            if self._paused:
+                link.transport.resume_reading()
+            connection.release()
+            return
+        link.on_idle_close = None
+        if self.tunnel and link.transport:  # the client's last frames may still be on their way
+            _close_after_flush(link.transport)
+        else:
+            link.abort()
+        connection.close()
+
+    def _cut_client(self) -> None:
+        """Break the connection after the bytes that did arrive, so that the client cannot take them for all."""
+        self.keep_alive = False
+        if self._client.is_closing():
+            return
+        if self._request.version != HttpVersion11 and (sock := self._client.get_extra_info("socket")):
+            # In HTTP/1.0 a close is the normal end, and only a reset is not.
+            sock.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+        self._close_client()
+
+    def _close_client(self) -> None:
+        if self.ending is Ending.CLIENT_LEFT:
+            self._client.abort()
+        else:
+            _close_after_flush(self._client)
+
+    def _notify(self) -> None:
+        if self._wake and not self._wake.done():
+            self._wake.set_result(None)
+
+
+def _close_after_flush(transport: asyncio.Transport) -> None:
+    if transport.get_write_buffer_size():
+        asyncio.get_running_loop().call_later(_FLUSH_PATIENCE, transport.abort)
+    transport.close()

@@ -1,0 +1,36 @@
+"""Header blocks. We pass on the bytes that were parsed, so spelling, order and repeats all survive."""
+
+from collections.abc import Iterable, Mapping
+
+_HOP_BY_HOP = frozenset(
+    {
+        b"connection",
+        b"keep-alive",
+        b"proxy-authenticate",
+        b"proxy-authorization",
+        b"proxy-connection",
+        b"te",
+        b"trailer",
+        b"transfer-encoding",
+        b"upgrade",
+    }
+)
+_NOT_FOR_UPSTREAM = _HOP_BY_HOP | {b"host", b"expect"}
+
+CHUNKED = b"Transfer-Encoding: chunked\r\n"
+CLOSE = b"Connection: close\r\n"
+UPGRADE = b"Connection: Upgrade\r\nUpgrade: websocket\r\n"
+LAST_CHUNK = b"0\r\n\r\n"
+
+
+def chunk(data: bytes) -> bytes:
+    return b"%x\r\n%b\r\n" % (len(data), data) if data else b""
+
+
+def end_to_end(raw: Iterable[tuple[bytes, bytes]], headers: Mapping[str, str], *, request: bool) -> bytes:
+    dropped = _NOT_FOR_UPSTREAM if request else _HOP_BY_HOP
+    connection = headers.get("Connection")
+    if connection and connection != "keep-alive":
+        named = connection.lower().encode(errors="replace").replace(b",", b" ").split()
+        dropped = dropped.union(named) - {b"content-length"}  # without it the body would pass for another message
+    return b"".join([b"%b: %b\r\n" % header for header in raw if header[0].lower() not in dropped])

@@ -1,0 +1,67 @@
+"""Listening sockets, for the proxy and the admin port alike."""
+
+import asyncio
+import ssl
+from collections.abc import Awaitable, Callable
+
+from aiohttp import web
+
+from sidecar.address import Address, binding, is_loopback
+from sidecar.errors import UserError
+from sidecar.proxy.routing import HostGuard
+
+MAX_HEADER_SIZE = 64 * 1024
+MAX_HEADERS = 256
+_BACKLOG = 4096
+
+Handler = Callable[[web.BaseRequest], Awaitable[web.StreamResponse]]
+
+
+def server_context(cert: str, key: str) -> ssl.SSLContext:
+    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    context.set_alpn_protocols(["http/1.1"])
+    try:
+        context.load_cert_chain(cert, key, password="")
+    except OSError as error:
+        unusable = "they are not a PEM certificate and its unencrypted key"
+        cause = unusable if isinstance(error, ssl.SSLError) else error.strerror
+        raise UserError(f"cannot use --tls-cert {cert} with --tls-key {key}: {cause}") from None
+    return context
+
+
+class Listener:
+    def __init__(self, handler: Handler, address: Address, allowed_hosts: tuple[str, ...]) -> None:
+        self.address = address
+        self._guard = HostGuard(allowed_hosts) if is_loopback(address.host) or allowed_hosts else None
+        self._socket: asyncio.Server | None = None
+        self._server = web.Server(
+            handler,
+            handler_cancellation=True,
+            access_log=None,  # it prints query strings
+            auto_decompress=False,
+            read_bufsize=64 * 1024,
+            max_line_size=MAX_HEADER_SIZE,
+            max_field_size=MAX_HEADER_SIZE,
+            max_headers=MAX_HEADERS,
+        )
+
+    async def open(self, flag: str, tls: ssl.SSLContext | None = None) -> None:
+        loop = asyncio.get_running_loop()
+        with binding(self.address, flag):
+            self._socket = await loop.create_server(self._server, *self.address, ssl=tls, backlog=_BACKLOG)
+        self.address = self.address._replace(port=self._socket.sockets[0].getsockname()[1])
+
+    def allows(self, request: web.BaseRequest) -> bool:
+        return self._guard is None or self._guard.allows(request.headers.get("Host", ""))
+
+    def stop_accepting(self) -> None:
+        if self._socket:
+            self._socket.close()
+
+    def has_unsent_bytes(self) -> bool:
+        return any(client.transport and client.transport.get_write_buffer_size() for client in self._server.connections)
+
+    def close(self) -> None:
+        self.stop_accepting()
+        for client in self._server.connections:
+            client.force_close()
