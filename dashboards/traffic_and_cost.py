@@ -1,0 +1,151 @@
+"""The second dashboard: how much, how fast and at what price."""
+
+from grafana_foundation_sdk.models.dashboard import Dashboard
+
+from dashboards.board import board
+from dashboards.panels import SHARE, Column, Panel, graph, number, ranking
+from dashboards.queries import CALLS, COST, Count, or_zero, quantile, ratio
+
+_BY_MODEL = "provider, model"
+_REQUESTS = Count("whystop_requests_total")
+_ERRORS = Count("whystop_errors_total")
+_TOKENS = Count("whystop_tokens_total")
+_CACHE_READS = _TOKENS.where('type="cache_read"')
+_INPUT = _TOKENS.where('type=~"input|cache_read|cache_write"')
+_HEADROOM = f"whystop_rate_limit_remaining_ratio{{{CALLS}}}"
+
+
+def build() -> Dashboard:
+    rows = {"Totals": _totals(), "Status and errors": _statuses(), "Latency": _latency(), "Tokens and cost": _usage()}
+    return board("whystop-traffic", "Traffic and cost", "Volume, errors, latency, tokens and cost of LLM calls.", rows)
+
+
+def _totals() -> list[Panel]:
+    return [
+        number(
+            "Requests",
+            "Exchanges relayed in the time range. If you expected more, check that callers use the sidecar's URL.",
+            or_zero(_REQUESTS.in_range()),
+            "short",
+        ),
+        number(
+            "Errors",
+            "Generations that the provider rejected or that failed. Read their types below.",
+            or_zero(_ERRORS.in_range()),
+            "short",
+        ),
+        number(
+            "Tokens",
+            "Tokens of every type. If there are none, have OpenAI streams set stream_options.include_usage.",
+            or_zero(_TOKENS.in_range()),
+            "short",
+        ),
+        number(
+            "Cache hits",
+            "The share of input tokens read from the provider's cache. To raise it, keep the start of prompts stable.",
+            ratio(or_zero(_CACHE_READS.in_range()), _INPUT.in_range()),
+            SHARE,
+        ),
+        number(
+            "Estimated cost",
+            "Tokens at list prices. Set your own under [prices], and check how many calls are unpriced.",
+            or_zero(COST.in_range()),
+            "currencyUSD",
+        ),
+        number(
+            "Unpriced calls",
+            "Generations with no price or no usage, as most failures are. Add missing models under [prices].",
+            or_zero(Count("whystop_unpriced_total").in_range()),
+            "short",
+        ),
+    ]
+
+
+def _statuses() -> list[Panel]:
+    return [
+        graph(
+            "Requests by status",
+            "Requests a minute. At none, no upstream answered: check the network. At 429, check the headroom.",
+            {"{{status}}": _REQUESTS.per_minute("status")},
+            "cpm",
+            stacked=True,
+        ).span(8),
+        graph(
+            "Errors by type",
+            "Errors a minute, those inside a 200 included. Retry transient types with backoff, and fix the rest.",
+            {"{{provider}} {{error_type}}": _ERRORS.per_minute("provider, error_type")},
+            "cpm",
+            stacked=True,
+        ).span(8),
+        graph(
+            "Rate-limit headroom",
+            "The share of each limit left, if the provider reports it. Near zero, slow down or raise the quota.",
+            {"{{provider}} {{model}} {{limit}}": f"min by ({_BY_MODEL}, limit) ({_HEADROOM})"},
+            SHARE,
+        )
+        .span(8)
+        .max(1),
+    ]
+
+
+def _latency() -> list[Panel]:
+    def percentiles(histogram: str, *matchers: str) -> dict[str, str]:
+        return {f"p{rank}": quantile(rank / 100, histogram, CALLS, *matchers) for rank in (50, 95, 99)}
+
+    answered = 'outcome="answered"'
+    return [
+        graph(
+            "Duration",
+            "Request to last byte, for answered calls only, so that fast failures do not flatter it. "
+            "Keep client timeouts above p99.",
+            percentiles("whystop_duration_seconds", answered),
+            "s",
+            exemplars=True,
+        ).span(8),
+        graph(
+            "Duration by model, 95th percentile",
+            "Which model is slow. If its output tokens did not grow too, check the provider's status page.",
+            {"{{provider}} {{model}}": quantile(0.95, "whystop_duration_seconds", CALLS, answered, by=_BY_MODEL)},
+            "s",
+        ).span(8),
+        graph(
+            "First output",
+            "How long a stream's user waits for anything. If it grows, check prompt size and cache hits.",
+            percentiles("whystop_first_output_seconds"),
+            "s",
+            exemplars=True,
+        ).span(8),
+    ]
+
+
+def _usage() -> list[Panel]:
+    return [
+        graph(
+            "Tokens by type",
+            "Tokens a minute; the types do not overlap. If reasoning dominates, lower the reasoning effort.",
+            {"{{type}}": _TOKENS.per_minute("type")},
+            "cpm",
+            stacked=True,
+        ),
+        graph(
+            "Cache hits over time",
+            "The share of input tokens read from the cache. After a drop, look for a change at the start of a prompt.",
+            {"Cache hits": ratio(or_zero(_CACHE_READS.recently()), _INPUT.recently())},
+            SHARE,
+        ).max(1),
+        graph(
+            "Cost an hour by reason",
+            "The rate of spending. Colours other than green and blue bought no whole answer: see Why calls stop.",
+            {"{{reason}}": f"{COST.per_minute('reason')} * 60"},
+            "currencyUSD",
+            stacked=True,
+        ),
+        ranking(
+            "Cost by model",
+            "Where the money and tokens went. For a model with tokens and no cost, add a price under [prices].",
+            _BY_MODEL,
+            Column("Cost", f"{COST.in_range(_BY_MODEL)} > 0", "currencyUSD"),
+            Column("Tokens", f"{_TOKENS.in_range(_BY_MODEL)} > 0"),
+            Column("Requests", f"{_REQUESTS.in_range(_BY_MODEL)} > 0"),
+        ),
+    ]
