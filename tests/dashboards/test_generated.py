@@ -1,0 +1,96 @@
+"""The committed files are current and well formed."""
+
+import json
+import re
+from itertools import combinations
+
+import pytest
+import yaml
+from grafana_foundation_sdk.cog.encoder import JSONEncoder
+from grafana_foundation_sdk.cog.plugins import register_default_plugins
+from grafana_foundation_sdk.models.dashboard import Dashboard
+
+from dashboards.colours import REASON_COLOURS
+from dashboards.outputs import FOLDER, outputs
+from sidecar.stops.vocabulary import Reason
+from tests.dashboards.grafana import BOARDS, panels
+
+every_board = pytest.mark.parametrize("board", BOARDS.values(), ids=BOARDS)
+
+
+def test_the_files_are_current():
+    committed = {str(p.relative_to(FOLDER)): p.read_text() for p in FOLDER.rglob("*") if p.suffix in (".json", ".yaml")}
+    generated = outputs()
+    stale = sorted(name for name in committed | generated if committed.get(name) != generated.get(name))
+    assert not stale, "run: python -m dashboards"
+
+
+@every_board
+def test_the_sdks_models_read_it_back_unchanged(board):
+    register_default_plugins()
+
+    # The models drop what they do not know, and give a stat panel an empty `custom`.
+    def without_empty_custom(fields):
+        return {key: value for key, value in fields.items() if (key, value) != ("custom", {})}
+
+    assert json.loads(JSONEncoder().encode(Dashboard.from_json(board)), object_hook=without_empty_custom) == board
+
+
+@every_board
+def test_panels_fill_the_grid_without_overlap(board):
+    def cells(x, y, w, h, **_):
+        return {(column, row) for column in range(x, x + w) for row in range(y, y + h)}
+
+    areas = [(panel["title"], cells(**panel["gridPos"])) for panel in board["panels"]]
+    assert [(a, b) for (a, first), (b, second) in combinations(areas, 2) if first & second] == []
+    covered = set().union(*(area for _, area in areas))
+    assert covered == cells(0, 0, 24, len(covered) // 24)
+    assert len({panel["id"] for panel in board["panels"]}) == len(areas)
+
+
+@every_board
+def test_every_panel_has_a_description_and_a_unit(board):
+    for panel in panels(board):
+        assert len(panel["description"].split(". ")) > 1, panel["title"]
+        assert panel["fieldConfig"]["defaults"]["unit"], panel["title"]
+
+
+@every_board
+def test_every_query_obeys_the_variables_and_needs_no_rule(board):
+    names = [variable["name"] for variable in board["templating"]["list"]]
+    assert names == ["datasource", "job", "namespace", "provider", "model"]
+    for panel in panels(board):
+        for target in panel["targets"]:
+            assert target["datasource"]["uid"] == panel["datasource"]["uid"] == "${datasource}"
+            assert ":whystop_" not in target["expr"]
+            assert not re.search(r'\b(whystop_\w+|process_\w+|up)\b(?!\{job=~"\$job", namespace=)', target["expr"])
+
+
+@every_board
+def test_no_panel_can_turn_a_label_into_markup_or_a_link(board):
+    assert {panel["type"] for panel in panels(board)} <= {"stat", "table", "timeseries"}
+    assert '"links"' not in json.dumps(panels(board))
+
+
+def test_each_reason_has_one_colour_of_its_own():
+    assert set(REASON_COLOURS) == set(Reason)
+    assert len(set(REASON_COLOURS.values())) == len(Reason)
+    everywhere = [panel for board in BOARDS.values() for panel in panels(board)]
+    graphs = [panel for panel in everywhere if panel["targets"][0].get("legendFormat") == "{{reason}}"]
+    assert graphs
+    for graph in graphs:
+        overrides = graph["fieldConfig"]["overrides"]
+        assert {o["matcher"]["options"]: o["properties"][0]["value"]["fixedColor"] for o in overrides} == REASON_COLOURS
+
+
+def test_the_prometheus_rule_holds_the_same_groups():
+    plain, resource = (
+        yaml.safe_load((FOLDER / f"prometheus/{n}.yaml").read_text()) for n in ("rules", "prometheusrule")
+    )
+    assert (resource["kind"], resource["metadata"]["name"], resource["spec"]) == ("PrometheusRule", "whystop", plain)
+
+
+@pytest.mark.parametrize("name", BOARDS)
+def test_kubectl_apply_can_hold_it_in_an_annotation(name):
+    as_annotation = json.dumps((FOLDER / f"grafana/{name}.json").read_text())
+    assert len(as_annotation) < 240 * 1024  # Kubernetes allows 256 KiB
