@@ -1,0 +1,52 @@
+"""Runs what a container would, as a local process on free loopback ports."""
+
+import os
+import re
+import subprocess
+import sys
+from collections import defaultdict
+from contextlib import contextmanager
+from pathlib import Path
+
+from tests.rig.process import WHYSTOP, running
+from tests.rig.programs import free_port, require
+
+ROOT = Path(__file__).parents[2]
+DEPLOY = ROOT / "deploy"
+IMAGE_ENV = dict(re.findall(r"\b(WHYSTOP_\w+)=(\S+)", (ROOT / "Dockerfile").read_text()))
+
+
+def output_of(program, *arguments):
+    done = subprocess.run([require(program), *map(str, arguments)], capture_output=True, text=True, timeout=120)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+class Network:
+    """Gives each port that a manifest names a free one on loopback."""
+
+    def __init__(self):
+        self.ports = defaultdict(free_port)
+
+    def url(self, port):
+        return f"http://127.0.0.1:{self.ports[int(port)]}"
+
+    def local(self, text):
+        return re.sub(r"(?:0\.0\.0\.0|127\.0\.0\.1):(\d+)", lambda m: f"127.0.0.1:{self.ports[int(m[1])]}", text)
+
+    def env(self, env):
+        return {name: self.local(value) for name, value in (IMAGE_ENV | env).items()}
+
+    def whystop(self, arguments, env):
+        """A sidecar, once it listens."""
+        return running(*map(self.local, arguments), env=self.env(env))
+
+    @contextmanager
+    def process(self, command, env):
+        program, *arguments = command
+        own = {"whystop": WHYSTOP, "python": [sys.executable]}.get(program) or [require(program)]
+        with subprocess.Popen([*own, *map(self.local, arguments)], env=os.environ | self.env(env)) as process:
+            try:
+                yield process
+            finally:
+                process.kill()
