@@ -1,0 +1,93 @@
+"""whystop works when installed from a wheel or a git URL, away from the checkout, with only what it declares."""
+
+import os
+import subprocess
+import sys
+import sysconfig
+import venv
+from importlib.metadata import distribution, distributions
+from pathlib import Path
+from zipfile import ZipFile
+
+import pytest
+from packaging.requirements import Requirement
+
+from sidecar import __version__
+from tests.rig.process import FREE_PORTS, running
+from tests.rig.programs import eventually, require
+
+ROOT = Path(__file__).parents[1]
+
+
+def output_of(*command, **options):
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, timeout=150, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def pip(python, command, *arguments):
+    """Borrows pip and the build backend from this environment, so that nothing is downloaded."""
+    offline = ["--no-index", "--no-deps", "--no-build-isolation", "--no-cache-dir", "--disable-pip-version-check"]
+    env = os.environ | {"PYTHONPATH": sysconfig.get_path("purelib")}
+    output_of(python, "-m", "pip", "--isolated", command, *offline, *arguments, env=env)
+
+
+def link_dependencies(package, site, linked, extras=frozenset()):
+    """Stands in for pip's downloads: an import that nothing declares fails, as it would for a user."""
+    for requirement in map(Requirement, package.requires or []):
+        if requirement.marker and not any(requirement.marker.evaluate({"extra": e}) for e in {"", *extras}):
+            continue
+        dependency = distribution(requirement.name)
+        assert requirement.specifier.contains(dependency.version, prereleases=True), requirement
+        if (key := (dependency.name, frozenset(requirement.extras))) in linked:
+            continue
+        linked.add(key)
+        for file in dependency.files:
+            if ".." not in file.parts and not (link := site / file).is_symlink():
+                link.parent.mkdir(parents=True, exist_ok=True)
+                link.symlink_to(file.locate())
+        link_dependencies(dependency, site, linked, requirement.extras)
+
+
+def wheel(folder):
+    pip(sys.executable, "wheel", "--wheel-dir", folder, ROOT)
+    [built] = folder.glob("whystop-*.whl")
+    return built
+
+
+def git_url(folder):
+    require("git")
+    if not (ROOT / ".git").exists():
+        pytest.skip("this is not a git checkout")
+    return f"git+{ROOT.as_uri()}"
+
+
+def test_the_wheel_holds_the_files_that_are_not_python(tmp_path):
+    files = (file for package in ("sidecar", "whystop") for file in (ROOT / package).rglob("[!.]*"))
+    sources = (file for file in files if file.is_file() and "__pycache__" not in file.parts)
+    data = {str(file.relative_to(ROOT)) for file in sources if file.suffix != ".py"}
+    with ZipFile(wheel(tmp_path)) as archive:
+        assert data
+        assert data <= set(archive.namelist())
+
+
+@pytest.mark.parametrize("source", [wheel, git_url])
+def test_an_installed_whystop_runs_the_demo(source, tmp_path):
+    home = tmp_path / "venv"
+    venv.create(home, symlinks=True)
+    python, whystop = home / "bin/python", home / "bin/whystop"
+    [site] = home.glob("lib/*/site-packages")
+    pip(python, "install", "--ignore-installed", source(tmp_path))
+    [installed] = distributions(path=[str(site)])
+    link_dependencies(installed, site, set())
+
+    away = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": ""}}
+    places = output_of(
+        python, "-c", "import sidecar, whystop; print(sidecar.__file__); print(whystop.__file__)", **away
+    )
+    assert [Path(place).parents[1] for place in places.splitlines()] == [site, site]
+    assert __version__ in output_of(whystop, "--version", **away)
+    with running("demo", *FREE_PORTS, "--mock-listen", "127.0.0.1:0", command=[whystop], **away) as demo:
+        eventually(lambda: demo.total("whystop_stop_reasons_total", reason="end_turn"))
+        eventually(lambda: demo.total("whystop_estimated_cost_usd_total"))
+        assert demo.stop() == 0
