@@ -13,9 +13,10 @@ import msgspec
 from sidecar.address import Address
 from sidecar.dialects.registry import DIALECTS
 from sidecar.errors import UserError
+from sidecar.record import Generation
 from sidecar.routes import Route, built_in_providers, parse_url, provider_of
 from sidecar.stops.table import Table
-from sidecar.stops.vocabulary import Reason
+from sidecar.stops.vocabulary import Reason, Stop
 
 _DAY = 86400
 _Seconds = Annotated[float, msgspec.Meta(gt=0, le=7 * _DAY)]
@@ -24,8 +25,24 @@ _Dollars = Annotated[float, msgspec.Meta(ge=0, le=1e6)]
 
 _MAX_LABEL_HEADERS = 4
 _SECRET_HEADER = re.compile(r"authorization|cookie|api-?key|token|secret|password|signature|subscription-key")
-_OWN_LABELS = """provider model dialect response_model reason raw_reason detail stream status error_type type outcome
-    limit le job instance"""
+_OWN_NAMES = {
+    *(
+        "provider",
+        "dialect",
+        "event",
+        "timestamp",
+        "level",
+        "choices",
+        "type",
+        "outcome",
+        "limit",
+        "le",
+        "job",
+        "instance",
+    ),
+    *Generation.__struct_fields__,
+    *Stop.__struct_fields__,
+}
 
 
 class _RouteOptions(msgspec.Struct, forbid_unknown_fields=True):
@@ -176,8 +193,8 @@ def _label_headers(headers: Mapping[str, str]) -> dict[str, str]:
     for label, header in headers.items():
         if not (re.fullmatch(r"[a-zA-Z][a-zA-Z0-9_]*", label) and re.fullmatch(r"[A-Za-z0-9_.-]+", header)):
             raise UserError("--label-header takes a label name and a header name, as in team=x-team")
-        if label in _OWN_LABELS.split():
-            raise UserError(f"--label-header: '{label}' is already a label of the metrics. Choose another name")
+        if label in _OWN_NAMES:
+            raise UserError(f"--label-header: '{label}' is already a label or a log field. Choose another name")
         if _SECRET_HEADER.search(header.lower().replace("_", "-")):
             raise UserError(f"--label-header: '{header}' looks like a credential, and telemetry holds no secrets")
     return dict(headers)

@@ -5,7 +5,7 @@ import sys
 import click
 
 from sidecar import __version__
-from sidecar.cli import demo, mock, serve
+from sidecar.cli import demo, explain, mock, run, serve
 from sidecar.errors import UserError
 from sidecar.text import printable
 
@@ -21,7 +21,7 @@ def whystop() -> None:
     """
 
 
-for command in (serve.serve, demo.demo, mock.mock):
+for command in (serve.serve, demo.demo, mock.mock, run.run, explain.explain):
     whystop.add_command(command)
 
 

@@ -81,16 +81,21 @@ class Exchange:
                     await self._wake
             if self._upload and not self.tunnel and self.ending in (Ending.COMPLETE, Ending.BROKEN):
                 await asyncio.wait([self._upload], timeout=_UPLOAD_PATIENCE)
-        finally:
+            if self._upload or self._paused:
+                await self._wind_up()
+        except BaseException:  # aiohttp cancels us when the client leaves
             self.finish(Ending.CLIENT_LEFT)
-            try:
-                if self._upload and self._upload.cancel():
-                    await asyncio.wait([self._upload])
-                    self._paused = True
-                if self._paused:
-                    await self._catch_up()
-            finally:
-                self.watch.end(self.ending or Ending.CLIENT_LEFT, self.cause)
+            await self._wind_up()
+            raise
+        finally:
+            self.watch.end(self.ending or Ending.CLIENT_LEFT, self.cause)
+
+    async def _wind_up(self) -> None:
+        if self._upload and self._upload.cancel():
+            await asyncio.wait([self._upload])
+            self._paused = True
+        if self._paused:
+            await self._catch_up()
 
     # Client to upstream
 
@@ -100,7 +105,7 @@ class Exchange:
         if "Expect" in headers and request.version == HttpVersion11 and not request.content.is_eof():
             self._client.write(b"HTTP/1.1 100 Continue\r\n\r\n")
         body = request.content.read_nowait()
-        whole = request.content.at_eof()
+        whole = self._request_sent = request.content.at_eof()
         chunked = "Transfer-Encoding" in headers
         try:
             try:
@@ -119,9 +124,8 @@ class Exchange:
                     upstream.proxy_authorization,
                     heads.UPGRADE if websocket else heads.CHUNKED if chunked else b"",
                     b"\r\n",
-                    heads.chunk(body) + heads.LAST_CHUNK * whole if chunked else body,
+                    heads.framed(body, last=whole) if chunked else body,
                 )
-                self._request_sent = whole
                 if self.ending is None and link.transport:
                     link.transport.write(b"".join(parts))
                 else:
@@ -132,30 +136,29 @@ class Exchange:
             if whole and not behind:
                 self.watch.request_end()
         if behind or not whole:
-            self._upload = asyncio.create_task(self._relay_upload(request.content, chunked and not whole))
+            self._upload = asyncio.create_task(self._relay_upload(request.content, chunked))
 
     async def _relay_upload(self, source: StreamReader, chunked: bool) -> None:
         try:
-            await self._catch_up()
-            while piece := await source.readany():
+            while not self._request_sent:
+                piece = await source.readany()
                 self.quiet_seconds = 0
-                self._send(heads.chunk(piece) if chunked else piece)
+                self._request_sent = source.at_eof()
+                self._send(heads.framed(piece, last=self._request_sent) if chunked else piece)
                 if self.watch.request_piece(piece):
                     await self._catch_up()
                 del piece  # an idle socket must not hold on to its last message
                 if self._link and self._link.writing_paused:
                     with suppress(ConnectionError):
                         await self._link.drained()
+            await self._catch_up()
         except Exception:
             self.finish(Ending.CLIENT_LEFT)
         else:
-            if chunked:
-                self._send(heads.LAST_CHUNK)
-            self._request_sent = True
             self.watch.request_end()
 
     def _send(self, data: bytes) -> None:
-        if self._link and self._link.transport and not self._link.transport.is_closing():
+        if data and self._link and self._link.transport and not self._link.transport.is_closing():
             self._link.transport.write(data)
 
     # Upstream to client
@@ -167,10 +170,7 @@ class Exchange:
             self.finish(Ending.CLIENT_LEFT)
             return
         out = self._head_for(head) if head else b""
-        if self._chunked:
-            out += heads.chunk(data) + heads.LAST_CHUNK if last else heads.chunk(data)
-        else:
-            out += data
+        out += heads.framed(data, last=last) if self._chunked else data
         if out:
             client.write(out)
         if head and self.answered:
@@ -213,6 +213,7 @@ class Exchange:
         protocol = self._request.protocol
         frames = _TunnelReader(protocol, 64 * 1024, loop=asyncio.get_running_loop())
         protocol.set_parser(frames)  # type: ignore[arg-type]
+        self._request_sent = False
         self._upload = asyncio.create_task(self._relay_upload(frames, chunked=False))
 
     async def _resume(self) -> None:

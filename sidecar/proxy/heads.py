@@ -20,11 +20,12 @@ _NOT_FOR_UPSTREAM = _HOP_BY_HOP | {b"host", b"expect"}
 CHUNKED = b"Transfer-Encoding: chunked\r\n"
 CLOSE = b"Connection: close\r\n"
 UPGRADE = b"Connection: Upgrade\r\nUpgrade: websocket\r\n"
-LAST_CHUNK = b"0\r\n\r\n"
 
 
-def chunk(data: bytes) -> bytes:
-    return b"%x\r\n%b\r\n" % (len(data), data) if data else b""
+def framed(data: bytes, *, last: bool) -> bytes:
+    """In chunked transfer coding, where an empty chunk ends the body."""
+    chunk = b"%x\r\n%b\r\n" % (len(data), data) if data else b""
+    return chunk + b"0\r\n\r\n" if last else chunk
 
 
 def end_to_end(raw: Iterable[tuple[bytes, bytes]], headers: Mapping[str, str], *, request: bool) -> bytes:

@@ -5,6 +5,7 @@ session would add headers, replay requests, lose buffered bytes on an error and 
 """
 
 import asyncio
+import re
 import socket
 import sys
 from collections.abc import Callable
@@ -22,6 +23,7 @@ if sys.platform == "darwin":
 else:
     _KEEPALIVE_OPTION = socket.TCP_KEEPIDLE
 
+_BLANK_LINE = re.compile(rb"\n\r?\n")
 _NO_BODY = (204, 304)
 _KEEPALIVE_SECONDS = 60  # a long call can be silent for longer than a NAT remembers a connection
 
@@ -105,7 +107,10 @@ class Link(ResponseHandler):
     def _read_head(self, receiver: Receiver, data: bytes) -> None:
         while data and self._receiver:
             # The head goes in by itself: the parser would drop it along with a malformed body.
-            end = data.find(b"\r\n\r\n") + 4 if b"\r\n\r\n" in data else len(data)
+            if data[0] in b"\r\n":  # the blank line may have begun in the last piece
+                end = 1
+            else:
+                end = blank.end() if (blank := _BLANK_LINE.search(data)) else len(data)
             try:
                 messages, _, tail = self._reader.feed_data(data[:end])
             except Exception:

@@ -1,6 +1,7 @@
 """Hands each record to every output."""
 
 import asyncio
+import logging
 from collections.abc import Callable, Iterable
 from time import monotonic
 
@@ -19,6 +20,7 @@ from sidecar.telemetry.tracing import parent_of, spans_are_wanted
 Listener = Callable[[Generation], None]  # runs on the event loop, so it must not block
 
 _FLUSH_SECONDS = 2.0
+_log = logging.getLogger(__name__)
 
 
 class Telemetry:
@@ -72,4 +74,7 @@ class Telemetry:
         if self._spans and generation.span_id:
             self._spans.backlog.put(generation)
         for listener in self._listeners:
-            listener(generation)
+            try:
+                listener(generation)
+            except Exception:
+                _log.exception("an output failed to take a record")

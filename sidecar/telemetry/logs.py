@@ -24,10 +24,8 @@ def json_line(fields: dict[str, Any], **_: object) -> bytes:
 
 def _to_fields(logger: object, level: str, event: Any) -> dict[str, Any]:
     generation: Generation = event["generation"]
-    fields = {"event": event["event"], "timestamp": generation.timestamp, "level": level, **generation.fields()}
-    for label, value in generation.origin.labels.items():
-        fields.setdefault(label, value)
-    return fields
+    head = {"event": event["event"], "timestamp": generation.timestamp, "level": level}
+    return {**head, **generation.fields(), **generation.origin.labels}
 
 
 class _Lines(list[bytes]):

@@ -110,3 +110,8 @@ def serve(upstream_url, *flags, **options):
     """With None for the upstream, the flags must give routes: the built-in ones lead to real hosts."""
     assert upstream_url or {"--route", "--config"} & set(flags)
     return running("serve", *(["--upstream", upstream_url] if upstream_url else []), *FREE_PORTS, *flags, **options)
+
+
+def memory(pid, field="VmRSS"):
+    """Bytes of resident memory; the peak with VmHWM. Linux only."""
+    return int(re.search(rf"{field}:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) * 1024

@@ -93,14 +93,17 @@ class Upstream(socketserver.ThreadingTCPServer):
         self.connections.append(address)
         sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         sock.settimeout(120)
-        with suppress(OSError), self.tls.wrap_socket(sock, server_side=True) if self.tls else sock as sock:
-            with sock.makefile("rb") as reader:
-                while head := _read_head(reader):
-                    call = Call(sock, reader, head)
-                    self.calls.append(call)
-                    self.script(call)
-                    if not call.open:
-                        break
+        with (
+            suppress(OSError),
+            self.tls.wrap_socket(sock, server_side=True) if self.tls else sock as sock,
+            sock.makefile("rb") as reader,
+        ):
+            while head := _read_head(reader):
+                call = Call(sock, reader, head)
+                self.calls.append(call)
+                self.script(call)
+                if not call.open:
+                    break
 
 
 def _read_head(reader):

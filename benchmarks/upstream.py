@@ -1,0 +1,51 @@
+"""Serves the workloads, and takes OTLP exports: python -m benchmarks.upstream PORT."""
+
+import asyncio
+import sys
+
+from aiohttp import web
+
+from benchmarks.workloads import workloads
+
+_PACE = 0.003  # seconds between events, so that a proxy meets each one by itself
+_HEADERS = {
+    "x-request-id": "req_0123456789abcdef0123456789abcdef",
+    "openai-processing-ms": "420",
+    "openai-version": "2020-10-01",
+    "strict-transport-security": "max-age=31536000; includeSubDomains; preload",
+    **{f"x-ratelimit-{name}-{kind}": "5000" for name in ("limit", "remaining") for kind in ("requests", "tokens")},
+}
+
+
+def make_app() -> web.Application:
+    by_name = workloads()
+    current = next(iter(by_name.values()))
+
+    async def choose(request: web.Request) -> web.Response:
+        nonlocal current
+        current = by_name[await request.text()]
+        return web.Response()
+
+    async def collect(request: web.Request) -> web.Response:
+        await request.read()
+        return web.Response()
+
+    async def answer(request: web.Request) -> web.StreamResponse:
+        await request.read()
+        headers = {**_HEADERS, **({"Content-Encoding": current.coding} if current.coding else {})}
+        if len(current.pieces) == 1:
+            return web.Response(body=current.pieces[0], headers=headers, content_type="application/json")
+        response = web.StreamResponse(headers={**headers, "Content-Type": "text/event-stream"})
+        await response.prepare(request)
+        for piece in current.pieces:
+            await response.write(piece)
+            await asyncio.sleep(_PACE)
+        return response
+
+    app = web.Application(client_max_size=1 << 24)
+    app.add_routes([web.put("/workload", choose), web.post("/v1/traces", collect), web.post("/{path:.*}", answer)])
+    return app
+
+
+if __name__ == "__main__":
+    web.run_app(make_app(), host="127.0.0.1", port=int(sys.argv[1]), access_log=None, print=None)

@@ -1,0 +1,97 @@
+"""Mixed calls, which must leave memory flat and no socket or task behind: python -m tests.endurance.soak."""
+
+import argparse
+import asyncio
+import random
+import subprocess
+from contextlib import suppress
+
+import aiohttp
+import uvloop
+
+from tests.rig.collector import collecting
+from tests.rig.process import WHYSTOP, memory, serve
+from tests.rig.programs import eventually, free_port
+
+MB = 1 << 20
+STEPS = 10
+PATHS = [
+    "/v1/chat/completions",
+    "/v1/responses",
+    "/v1/messages",
+    "/v1/models/gemini-2.5-flash:streamGenerateContent?alt=sse",
+    "/model/amazon.nova-pro-v1:0/converse-stream",
+    "/v2/chat",
+    "/api/chat",
+    "socket",
+]
+ENDINGS = ["normal"] * 8 + ["truncated", "tool-call", "error", "cut", "early-end", "rate-limited", "stall"]
+
+
+async def one_call(session, url, chance):
+    path, ending = chance.choice(PATHS), chance.choice(ENDINGS)
+    model = chance.choice(["gpt-4o", "claude-sonnet-4-5", f"invented-{chance.random()}"])
+    prompt = "x" * chance.choices([100, 20_000, 400_000], [80, 19, 1])[0]
+    body = {"model": model, "messages": [{"role": "user", "content": prompt}], "max_tokens": 16, "stream": True}
+    headers = {"x-mock-ending": ending, "x-team": f"team-{chance.randrange(500)}"}
+    with suppress(aiohttp.ClientError):
+        if path == "socket":
+            async with session.ws_connect(url + "/v1/responses", headers=headers) as socket:
+                await socket.send_json({"type": "response.create", "model": model})
+                await socket.receive() if ending == "stall" else await read_response(socket)
+        else:
+            body["stream"] = ending == "stall" or chance.random() < 0.5
+            async with session.post(url + path, json=body, headers=headers) as response:
+                response.close() if ending == "stall" else await response.read()
+
+
+async def read_response(socket):
+    async for message in socket:
+        if any(end in message.data[:60] for end in ("response.completed", "response.incomplete", "failed", "error")):
+            return
+
+
+async def send(url, chance, calls):
+    remaining = iter(range(calls))
+
+    async def caller():
+        for _ in remaining:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(0.5):  # a stall may come before the head
+                    await one_call(session, url, chance)
+
+    async with aiohttp.ClientSession() as session:
+        await asyncio.gather(*[caller() for _ in range(32)])
+
+
+def run(calls):
+    chance, port = random.Random(1), free_port()
+    mock = subprocess.Popen([*WHYSTOP, "mock", "--listen", f"127.0.0.1:{port}", "--pace", "0"], stderr=subprocess.PIPE)
+    try:
+        mock.stderr.readline()
+        flags = ["--label-header", "team=x-team"]
+        with collecting() as (env, exports), serve(f"http://127.0.0.1:{port}", *flags, env=env) as sidecar:
+            tasks, files, sizes = sidecar.total("whystop_event_loop_tasks"), sidecar.total("process_open_fds"), []
+            for _ in range(STEPS):
+                uvloop.run(send(sidecar.url, chance, calls // STEPS))
+                exports.clear()
+                eventually(lambda: sidecar.total("whystop_requests_in_flight") == 0)
+                sizes.append(memory(sidecar.process.pid))
+                print(f"{sidecar.total('whystop_requests_total'):9,.0f} calls {sizes[-1] / MB:6.1f} MB", flush=True)
+            mock.kill()  # which closes the pooled connections
+            eventually(lambda: sidecar.total("whystop_event_loop_tasks") <= tasks)
+            eventually(lambda: sidecar.total("process_open_fds") <= files + 2)  # the collector's, and a spare of libuv
+            assert sidecar.total("whystop_reader_faults_total", fault="bug") == 0
+            assert sidecar.stop() == 0
+    finally:
+        mock.kill()
+        mock.wait()
+    # The first half fills the capped label sets and caches.
+    assert sizes[-1] - max(sizes[: STEPS // 2]) < 10 * MB
+    print("Memory is flat, and no socket or task is left.")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--calls", type=int, default=200_000)
+    run(parser.parse_args().calls)

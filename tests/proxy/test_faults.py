@@ -1,0 +1,233 @@
+"""When one side fails, the other finds out, and the record says which."""
+
+import json
+import socket
+import time
+
+import pytest
+
+from tests.rig.client import STREAM_REQUEST, connect, fill, post, read_to_close, read_until
+from tests.rig.process import serve
+from tests.rig.programs import eventually
+from tests.rig.upstream import (
+    CHAT,
+    DONE,
+    LAST_CHUNK,
+    STREAM_HEAD,
+    answer,
+    chat_body,
+    chat_event,
+    chunk,
+    response,
+    scripted,
+)
+
+EVENT = chat_event()
+
+
+def then(data, last_act):
+    def script(call):
+        call.body()
+        call.send(data)
+        getattr(call, last_act)()
+
+    return script
+
+
+def stop_of(record):
+    return record["reason"], record["detail"]
+
+
+@pytest.fixture
+def refusing_url():
+    with socket.socket() as holder:  # bound but not listening, so nobody else can take the port
+        holder.bind(("127.0.0.1", 0))
+        yield f"http://127.0.0.1:{holder.getsockname()[1]}"
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        then(STREAM_HEAD + chunk(EVENT), "close"),
+        then(STREAM_HEAD + chunk(EVENT), "reset"),
+        then(STREAM_HEAD + chunk(EVENT) + b"not a chunk size\r\n", "wait_for_hang_up"),
+        then(b"HTTP/1.1 200 OK\r\nContent-Length: 9999\r\n\r\n" + EVENT, "close"),
+    ],
+    ids=["close", "reset", "bad framing", "short body"],
+)
+def test_a_broken_upstream_breaks_the_client_after_what_arrived(sidecar, upstream, script):
+    upstream.script = script
+    with sidecar.recording() as records:
+        result = sidecar.call(CHAT, STREAM_REQUEST)
+    assert (result.status, result.body, result.clean) == (200, EVENT, False)
+    assert stop_of(records[0]) == ("cut_off", "connection")
+
+
+@pytest.mark.parametrize("version", [b"1.1", b"1.0"])
+def test_a_reset_is_no_clean_end_even_where_a_close_would_be(sidecar, upstream, version):
+    def script(call):
+        call.body()
+        call.send(b"HTTP/1.1 200 OK\r\n\r\n" + EVENT)
+        eventually(lambda: received)
+        call.reset()
+
+    upstream.script, received = script, []
+    with sidecar.recording() as records:
+        sock = connect(sidecar, post(version=version))
+        received.append(read_until(sock, EVENT))
+        if version == b"1.0":
+            with pytest.raises(ConnectionResetError):
+                read_to_close(sock)
+        else:
+            assert not read_to_close(sock).endswith(LAST_CHUNK)
+    assert stop_of(records[0]) == ("cut_off", "connection")
+
+
+def test_bytes_queued_for_a_slow_client_survive_a_cut(sidecar, upstream):
+    body = chat_event("x" * 1000) * 600
+    upstream.script = then(STREAM_HEAD + chunk(body), "close")
+    with sidecar.recording():
+        sock = connect(sidecar, post())
+        time.sleep(0.2)
+        assert read_to_close(sock).count(b"x") == body.count(b"x") + STREAM_HEAD.count(b"x")
+
+
+@pytest.mark.parametrize(
+    ("sent", "expected"),
+    [
+        (b"", ("cancelled", "client_waiting")),
+        (STREAM_HEAD + chunk(EVENT), ("cancelled", "client_streaming")),
+        (STREAM_HEAD + chunk(chat_event("hi", "length") + DONE), ("max_tokens", None)),
+    ],
+)
+def test_when_the_client_leaves_the_upstream_connection_closes(sidecar, upstream, sent, expected):
+    upstream.script, before = then(sent, "wait_for_hang_up"), len(upstream.calls)
+    with sidecar.recording() as records, connect(sidecar, post()) as sock:
+        eventually(lambda: len(upstream.calls) > before)
+        read_until(sock, sent[-10:])
+    eventually(lambda: not upstream.calls[-1].open)
+    assert (stop_of(records[0]), records[0]["model"]) == (expected, "m")
+
+
+def test_an_abandoned_upload_never_looks_whole_to_the_upstream(sidecar, upstream):
+    outcome = []
+
+    def script(call):
+        try:
+            outcome.append(call.body())
+        except ConnectionError:
+            outcome.append("broken")
+
+    upstream.script, before = script, len(upstream.calls)
+    head = b"POST %s HTTP/1.1\r\nHost: localhost\r\nTransfer-Encoding: chunked\r\n\r\n" % CHAT.encode()
+    with sidecar.recording() as records, connect(sidecar, head + chunk(b"{")):
+        eventually(lambda: len(upstream.calls) > before)
+    assert eventually(lambda: outcome) == ["broken"]
+    assert stop_of(records[0]) == ("cancelled", "client_waiting")
+
+
+def test_an_answer_during_the_upload_reaches_the_client(sidecar, upstream):
+    def script(call):
+        call.send(response(b"too large", 413))
+        call.wait_for_hang_up()
+
+    upstream.script = script
+    request = post(json.dumps({"messages": "x" * 500_000, "model": "late"}).encode())
+    with sidecar.recording() as records, connect(sidecar, request[:1000]) as sock:
+        read_until(sock, b"too large")
+        sock.sendall(request[1000:])
+        eventually(lambda: sidecar.total("whystop_requests_total", status="413"))
+    assert (records[0]["status"], records[0]["model"]) == (413, "late")
+
+
+@pytest.mark.parametrize(
+    ("script", "error_type"),
+    [(then(b"", "close"), "disconnected"), (then(b"SSH-2.0-OpenSSH\r\n\r\n", "wait_for_hang_up"), "invalid_response")],
+)
+@pytest.mark.parametrize("method", ["POST", "GET"])
+def test_no_answer_gives_a_502_and_nothing_is_sent_twice(sidecar, upstream, script, error_type, method):
+    upstream.script = answer(response())
+    sidecar.call("/warm")
+    upstream.script, before = script, len(upstream.calls)
+    with sidecar.recording(method == "POST") as records:
+        result = sidecar.call(CHAT, {"model": "m"}, method=method)
+    assert (result.status, len(upstream.calls) - before) == (502, 1)
+    assert [record["error_type"] for record in records] == [error_type] * (method == "POST")
+
+
+def test_an_unreachable_upstream_gives_a_502_in_the_callers_dialect(refusing_url):
+    with serve(refusing_url) as sidecar:
+        results = [sidecar.call(path, {"model": "m"}) for path in (CHAT, "/v1/messages", "/models/m:generateContent")]
+        openai, anthropic, google = (json.loads(result.body) for result in results)
+        assert {(r.status, r.headers["x-whystop-error"]) for r in results} == {(502, "upstream_unreachable")}
+        assert set(openai["error"]) == {"message", "type", "code"}
+        assert (anthropic["type"], anthropic["error"]["type"]) == ("error", "api_error")
+        assert (google["error"]["code"], google["error"]["status"]) == (502, "UNAVAILABLE")
+        for record in sidecar.records(3):
+            assert (*stop_of(record), record["advice"]) == ("error", "unreachable", "retry")
+            assert (record["model"], record["status"]) == ("m", None)
+        assert sidecar.total("whystop_requests_total", status="none") == 3
+
+
+def test_a_connection_that_is_never_completed_gives_a_504():
+    with socket.create_server(("127.0.0.1", 0)) as silent:  # it never starts the TLS handshake
+        url = f"https://127.0.0.1:{silent.getsockname()[1]}"
+        with serve(url, "--connect-timeout", "0.2") as sidecar:
+            assert sidecar.call(CHAT, {}).status == 504
+            assert stop_of(sidecar.records(1)[0]) == ("error", "timeout")
+
+
+def test_silence_is_a_stall_but_a_long_call_is_not():
+    def trickle(call):
+        call.body()
+        call.send(STREAM_HEAD)
+        for _ in range(30):
+            call.send(chunk(b": waiting\n\n"))
+            time.sleep(0.05)
+        call.send(chunk(chat_event("hi", "stop") + DONE) + LAST_CHUNK)
+
+    def flood(call):
+        call.body()
+        call.send(b"HTTP/1.1 200 OK\r\n\r\n")
+        fill(call.sock, chat_event("x" * 100_000), 400 << 20)
+        call.wait_for_hang_up()
+
+    with scripted(trickle) as upstream, serve(upstream.url, "--idle-timeout", "0.6") as sidecar:
+        assert sidecar.call(CHAT, STREAM_REQUEST).clean
+        upstream.script = then(b"", "wait_for_hang_up")
+        assert sidecar.call(CHAT, STREAM_REQUEST).status == 504
+        upstream.script = then(STREAM_HEAD + chunk(EVENT), "wait_for_hang_up")
+        assert not sidecar.call(CHAT, STREAM_REQUEST).clean
+        upstream.script = flood
+        with connect(sidecar, post()):  # a client that stops reading is not the upstream's fault
+            assert [stop_of(record) for record in sidecar.records(4)] == [
+                ("end_turn", None),
+                ("error", "timeout"),
+                ("cut_off", "timeout"),
+                ("cancelled", "client_streaming"),
+            ]
+
+
+def test_an_upstream_that_closes_idle_connections_early_fails_no_call():
+    """Like a real server, this one ignores a request that arrives just as it has decided to close."""
+    keeps = 0.1
+
+    def script(call):
+        call.body()
+        call.send(response(chat_body()))
+        call.sock.settimeout(keeps)
+        try:
+            call.sock.recv(1, socket.MSG_PEEK)
+        except TimeoutError:
+            time.sleep(keeps / 2)
+            call.close()
+
+    with scripted(script) as upstream, serve(upstream.url) as sidecar:
+        sidecar.call("/x")
+        eventually(lambda: not upstream.calls[0].open)
+        statuses = []
+        for _ in range(12):
+            statuses.append(sidecar.call("/x").status)
+            time.sleep(keeps * 1.25)
+        assert statuses == [200] * 12
+        assert len(upstream.calls) == 13

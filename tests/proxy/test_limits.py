@@ -1,0 +1,169 @@
+"""Outsize traffic is relayed intact in bounded memory."""
+
+import asyncio
+import resource
+import sys
+import zlib
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import brotli
+import pytest
+
+from sidecar.wire.codings import zstd
+from tests.rig.client import STREAM_REQUEST, connect, post, read_until
+from tests.rig.process import memory, serve
+from tests.rig.programs import eventually
+from tests.rig.upstream import CHAT, DONE, STREAM_HEAD, answer, chat_body, chat_event, chunk, response, scripted
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="memory is read from /proc")
+
+MB = 1 << 20
+ENDING = chat_event("", "length") + DONE
+
+
+@pytest.fixture
+def sidecar(upstream):
+    with serve(upstream.url) as process:
+        yield process
+        assert memory(process.process.pid, "VmHWM") < 300e6
+
+
+def digest(pieces):
+    crc = size = 0
+    for piece in pieces:
+        crc, size = zlib.crc32(piece, crc), size + len(piece)
+    return crc, size
+
+
+def download(sidecar, upstream, pieces):
+    def script(call):
+        call.body()
+        call.send(b"HTTP/1.1 200 OK\r\n\r\n")
+        for piece in pieces:
+            call.send(piece)
+        call.close()
+
+    upstream.script = script
+    with connect(sidecar, post(version=b"1.0")) as sock, sock.makefile("rb") as reader:
+        while reader.readline() != b"\r\n":
+            pass
+        assert digest(iter(lambda: reader.read1(MB), b"")) == digest(pieces)
+
+
+def test_a_300_mb_upload_keeps_its_model_and_its_stop(sidecar, upstream):
+    pieces = [b'{"messages":[{"content":"', *[b"QUJD" * (MB // 4)] * 300, b'"}],"model":"last","max_tokens":7}']
+    received = []
+    upstream.script = lambda call: (received.append(digest(call.pieces())), call.send(response(chat_body("length"))))
+    head = b"POST %s HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n" % (CHAT.encode(), digest(pieces)[1])
+    with connect(sidecar, head) as sock:
+        for piece in pieces:
+            sock.sendall(piece)
+        read_until(sock, chat_body("length"))
+    assert received == [digest(pieces)]
+    assert {"model": "last", "max_tokens": 7, "reason": "max_tokens"}.items() <= sidecar.records(1)[0].items()
+
+
+@pytest.mark.parametrize(
+    ("start", "end", "fault"),
+    [(b'data: {"choices":[{"delta":{"content":"', b'"}}]}\n\n', None), (b"data: ", b"\n\n", "too_large")],
+    ids=["a string", "no JSON"],
+)
+def test_a_300_mb_line_does_not_hide_the_ending(sidecar, upstream, start, end, fault):
+    download(sidecar, upstream, [start, *[b"A" * MB] * 300, end, ENDING])
+    record = sidecar.records(1)[0]
+    assert (record["reason"], record["detail"], record.get("reader_fault")) == ("max_tokens", None, fault)
+
+
+def test_many_large_bodies_at_once_share_one_budget(sidecar, upstream):
+    pieces = [b'{"choices":[{"finish_reason":"stop"}],"numbers":[', *[b"1234567," * (MB // 8)] * 40, b"1]}"]
+    with ThreadPoolExecutor(10) as pool:
+        list(pool.map(lambda _: download(sidecar, upstream, pieces), range(10)))
+    outcomes = {(record["reason"], record.get("reader_fault")) for record in sidecar.records(10)}
+    assert outcomes <= {("end_turn", None), ("unknown", "too_large")}
+    download(sidecar, upstream, pieces)
+    assert sidecar.records(11)[10]["reason"] == "end_turn"
+
+
+def bomb(coding):
+    """A gigabyte of spaces inside a JSON object."""
+    block = b" " * (16 * MB)
+    if coding == "br":
+        packer = brotli.Compressor(quality=2)
+        return b"".join([*map(packer.process, [b"{", *[block] * 64]), packer.finish()])
+    if coding == "zstd":
+        return zstd.compress(b"{") + zstd.compress(block) * 64
+    return zlib.compress(b"{", wbits=31) + zlib.compress(block, wbits=31) * 64
+
+
+@pytest.mark.parametrize("coding", ["gzip", "br", "zstd"])
+def test_a_body_that_inflates_to_a_gigabyte(sidecar, upstream, coding):
+    body, headers = bomb(coding), {"Content-Encoding": coding}
+    upstream.script = answer(response(body, headers=headers))
+    assert sidecar.call(CHAT, body, headers).body == body
+    assert upstream.calls[-1].received == body
+    record = sidecar.records(1)[0]
+    assert (record["reason"], record["detail"], record["reader_fault"]) == ("unknown", "unreadable", "too_large")
+
+
+@pytest.mark.parametrize("body", [b"[" * 10**6, b'{"choices":' + b"[" * 10**6 + b"]" * 10**6 + b"}", b'[{"a":' * 10**6])
+def test_a_million_nested_brackets(sidecar, upstream, body):
+    upstream.script = answer(response(body))
+    assert sidecar.call(CHAT, body).body == body
+    assert upstream.calls[-1].received == body
+    assert sidecar.records(1)[0]["level"] == "warning"
+
+
+def test_other_calls_go_on_while_a_large_body_is_read():
+    """The small call is sent after the large one has been relayed, and is still recorded first."""
+    large = zstd.compress(chat_event() * 10_000) * 60 + zstd.compress(ENDING)
+    with (
+        scripted(answer(response(large, headers={"Content-Encoding": "zstd"}))) as upstream,
+        serve(upstream.url) as car,
+    ):
+        car.call(CHAT, STREAM_REQUEST)
+        upstream.script = answer(response(chat_body()))
+        car.call(CHAT, {})
+        assert [record["reason"] for record in car.records(2)] == ["end_turn", "max_tokens"]
+
+
+def test_5000_open_streams_cost_at_most_30_kb_each():
+    count = 5000
+    hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    if hard < 2 * count + 500:
+        pytest.skip("the hard limit on open files is too low")
+    resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
+    request = post(b'{"messages":"%s","model":"m","stream":true}' % (b"x" * 40_000))
+    writers = []
+
+    async def start_stream(reader, writer):
+        writers.append(writer)
+        await reader.readuntil(b"true}")
+        writer.write(STREAM_HEAD + chunk(chat_event()))
+
+    async def open_stream(address):
+        reader, writer = await asyncio.open_connection(*address)
+        writers.append(writer)
+        writer.write(request)
+        await reader.readuntil(chat_event())
+
+    def lower_file_limit():
+        resource.setrlimit(resource.RLIMIT_NOFILE, (1024, hard))
+
+    async def main():
+        server = await asyncio.start_server(start_stream, "127.0.0.1", 0, backlog=1024)
+        with serve(f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}", preexec_fn=lower_file_limit) as sidecar:
+            before = memory(sidecar.process.pid)
+            for _ in range(count // 50):
+                await asyncio.gather(*[open_stream(sidecar.address) for _ in range(50)])
+            assert sidecar.total("whystop_requests_in_flight") == count
+            each = (memory(sidecar.process.pid) - before) / count
+            print(f"{each:.0f} bytes a stream")
+            for writer in writers:
+                writer.transport.abort()
+            server.close()
+            await asyncio.to_thread(eventually, lambda: sidecar.total("whystop_stop_reasons_total") == count)
+            assert len(list(Path(f"/proc/{sidecar.process.pid}/fd").iterdir())) < 50
+        return each
+
+    assert asyncio.run(main()) <= 30_000

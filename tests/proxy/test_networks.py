@@ -1,0 +1,142 @@
+"""TLS, corporate proxies and IPv6, for HTTP and WebSocket alike."""
+
+import base64
+import select
+import socket
+import ssl
+from contextlib import contextmanager
+
+import pytest
+import trustme
+from yarl import URL
+
+from sidecar.proxy.upstream import proxy_for
+from tests.rig.client import connect, read_until
+from tests.rig.process import running, serve
+from tests.rig.upstream import CHAT, answer, chat_body, response, scripted
+
+HANDSHAKE = b"GET /socket HTTP/1.1\r\nHost: localhost\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n"
+
+
+def http_or_echo(call):
+    if "upgrade" not in call.headers:
+        return answer(response(chat_body()))(call)
+    call.send(b"HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n")
+    while data := call.reader.read1():
+        call.send(data)
+    return call.close()
+
+
+def assert_relays(sidecar):
+    for _ in range(2):
+        assert sidecar.call(CHAT, {}).body == chat_body()
+    with connect(sidecar, HANDSHAKE) as sock:
+        assert read_until(sock, b"\r\n\r\n").startswith(b"HTTP/1.1 101")
+        sock.sendall(b"\x81\x02hi")
+        assert read_until(sock, b"hi") == b"\x81\x02hi"
+
+
+@pytest.fixture(scope="module")
+def authority():
+    return trustme.CA()
+
+
+@pytest.fixture(scope="module")
+def ca_file(authority):
+    with authority.cert_pem.tempfile() as path:
+        yield path
+
+
+@contextmanager
+def secure_upstream(authority, name="127.0.0.1"):
+    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    authority.issue_cert(name).configure_cert(context)
+    with scripted(http_or_echo, tls=context) as upstream:
+        yield upstream
+
+
+def tunnel(call):
+    assert (call.method, call.target.partition(":")[0]) == ("CONNECT", "127.0.0.1")
+    with socket.create_connection(("127.0.0.1", int(call.target.partition(":")[2]))) as far:
+        call.send(b"HTTP/1.1 200 Connected\r\n\r\n")
+        other = {far: call.sock, call.sock: far}
+        while (ready := select.select(list(other), [], [], 60)[0]) and (data := ready[0].recv(65536)):
+            other[ready[0]].sendall(data)
+    call.close()
+
+
+def test_a_private_authority_is_trusted_by_flag_or_variable(authority, ca_file):
+    with secure_upstream(authority) as upstream:
+        with serve(upstream.url, "--ca-file", ca_file) as sidecar:
+            assert_relays(sidecar)
+        with serve(upstream.url, env={"SSL_CERT_FILE": ca_file}) as sidecar:
+            assert_relays(sidecar)
+
+
+@pytest.mark.parametrize(("name", "trusted"), [("127.0.0.1", False), ("other.example", True)])
+def test_a_bad_certificate_gets_no_request(authority, ca_file, name, trusted):
+    with (
+        secure_upstream(authority, name) as upstream,
+        serve(upstream.url, *["--ca-file", ca_file] * trusted) as sidecar,
+    ):
+        assert sidecar.call(CHAT, {}).status == 502
+        assert (sidecar.records(1)[0]["error_type"], upstream.calls) == ("tls", [])
+
+
+def test_https_proxy_is_used_with_its_credentials(authority, ca_file):
+    with secure_upstream(authority) as upstream, scripted(tunnel) as proxy:
+        env = {"HTTPS_PROXY": proxy.url.replace("//", "//me:pw@")}
+        with serve(upstream.url, "--ca-file", ca_file, env=env) as sidecar:
+            assert_relays(sidecar)
+        assert len(proxy.calls) == len(upstream.connections)
+        assert proxy.calls[0].headers["proxy-authorization"] == "Basic " + base64.b64encode(b"me:pw").decode()
+        assert not any("proxy-authorization" in call.headers for call in upstream.calls)
+
+
+def test_a_proxy_that_refuses_is_named_as_the_cause(upstream):
+    url = upstream.url.replace("http", "https")
+    with scripted(answer(response(status=407))) as proxy, serve(url, env={"https_proxy": proxy.url}) as sidecar:
+        assert sidecar.call(CHAT, {}).status == 502
+        assert sidecar.records(1)[0]["error_type"] == "proxy"
+
+
+def test_http_proxy_gets_absolute_targets_unless_no_proxy_says_otherwise():
+    with scripted(http_or_echo) as upstream, scripted(http_or_echo) as proxy:
+        with serve(upstream.url, env={"HTTP_PROXY": proxy.url}) as sidecar:
+            assert_relays(sidecar)
+        assert (proxy.calls[0].target, upstream.calls) == (upstream.url + CHAT, [])
+        with serve(upstream.url, env={"HTTP_PROXY": proxy.url, "NO_PROXY": "a.example,127.0.0.1"}) as sidecar:
+            assert_relays(sidecar)
+        assert len(proxy.calls) == len(upstream.calls) == 3
+
+
+@pytest.mark.parametrize(
+    ("no_proxy", "url", "direct"),
+    [
+        (".corp.example", "https://llm.corp.example", True),
+        ("corp.example", "https://notcorp.example", False),
+        ("a.example, 192.0.2.0/24", "https://192.0.2.7:8000", True),
+        ("192.0.2.0/24", "https://198.51.100.7", False),
+        ("::1", "https://[::1]:8000", True),
+        ("*", "https://llm.example", True),
+    ],
+)
+def test_no_proxy_takes_names_and_networks(monkeypatch, no_proxy, url, direct):
+    monkeypatch.setenv("HTTPS_PROXY", "proxy.example:3128")
+    monkeypatch.setenv("NO_PROXY", no_proxy)
+    assert proxy_for(URL(url)) == (None if direct else URL("http://proxy.example:3128"))
+
+
+def test_ipv6_on_both_sides():
+    try:
+        socket.create_server(("::1", 0), family=socket.AF_INET6).close()
+    except OSError:
+        pytest.skip("this machine has no IPv6 loopback")
+    listeners = ["--listen", "[::1]:0", "--admin-listen", "[::1]:0"]
+    with (
+        scripted(http_or_echo, host="::1") as upstream,
+        running("serve", "--upstream", upstream.url, *listeners) as car,
+    ):
+        assert_relays(car)
+        assert upstream.calls[0].headers["host"] == f"[::1]:{upstream.port}"
+        assert car.total("whystop_stop_reasons_total", provider="::1") == 2

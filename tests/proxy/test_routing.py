@@ -1,0 +1,110 @@
+"""Requests reach configured upstreams only."""
+
+import base64
+import json
+
+import pytest
+
+from tests.rig.client import connect, read_until
+from tests.rig.process import serve
+from tests.rig.upstream import CHAT, scripted
+
+
+def status_of(sidecar, request_line, host="localhost"):
+    with connect(sidecar, f"{request_line} HTTP/1.1\r\nHost: {host}\r\n\r\n".encode()) as sock:
+        return int(read_until(sock, b"\r\n\r\n").split()[1])
+
+
+@pytest.fixture(scope="module")
+def mounted(upstream):
+    with serve(None, "--route", f"plain={upstream.url}", "--route", f"based={upstream.url}/base/") as process:
+        yield process
+
+
+@pytest.mark.parametrize(
+    ("path", "target"),
+    [("/plain/a?b", "/a?b"), ("/plain", "/"), ("/plain?b", "/?b"), ("/based/a", "/base/a"), ("/based", "/base")],
+)
+def test_a_route_is_mounted_at_its_name(mounted, upstream, path, target):
+    assert mounted.call(path).status == 200
+    assert upstream.calls[-1].target == target
+
+
+def test_the_provider_is_the_name_of_the_route(mounted):
+    with mounted.recording() as records:
+        mounted.call("/based" + CHAT, {})
+    assert records[0]["provider"] == "based"
+
+
+@pytest.mark.parametrize("path", ["/", "/plainer/a", "/metrics", "/healthz", "/readyz", CHAT])
+def test_an_unknown_route_lists_the_routes(mounted, path):
+    result = mounted.call(path, method="GET")
+    assert (result.status, result.headers["x-whystop-error"]) == (404, "unknown_route")
+    assert "/plain/, /based/" in json.loads(result.body)["error"]["message"]
+
+
+def test_the_proxy_port_relays_admin_paths_like_any_other(sidecar, upstream):
+    sidecar.call("/metrics", method="GET")
+    assert upstream.calls[-1].target == "/metrics"
+
+
+@pytest.mark.parametrize("path", ["/../x", "/a/../../x", "/%2e%2E/x", "/..%2fx", "/..", "/..\\x", "/..;/x"])
+def test_no_path_climbs_out_of_a_base_path(mounted, upstream, path):
+    before = len(upstream.calls)
+    assert status_of(mounted, f"GET /based{path}") == 400
+    assert len(upstream.calls) == before
+
+
+def test_no_target_leads_to_another_host(sidecar, upstream):
+    with scripted() as other:
+        there = f"127.0.0.1:{other.port}"
+        assert status_of(sidecar, f"GET //{there}/x") == 200
+        assert status_of(sidecar, "GET /x", host=there) == 200
+        assert status_of(sidecar, f"GET http://{there}/x") == 403
+        assert status_of(sidecar, f"GET http://127.0.0.1:{upstream.port}@{there}/x") == 403
+        assert status_of(sidecar, f"CONNECT {there}") == 403
+        assert status_of(sidecar, f"CONNECT 127.0.0.1:{upstream.port}") == 403
+        assert status_of(sidecar, f"GET @{there}/x") == 400
+        assert other.connections == []
+
+
+def test_absolute_form_stays_under_the_base_path(upstream):
+    with serve(upstream.url + "/base") as sidecar:
+        assert status_of(sidecar, f"GET {upstream.url}/base/x?y") == 200
+        assert upstream.calls[-1].target == "/base/x?y"
+        assert status_of(sidecar, f"GET {upstream.url}/basement") == 403
+        assert status_of(sidecar, f"GET {upstream.url}/base/../x") == 400
+
+
+@pytest.mark.parametrize(
+    ("host", "status"),
+    [
+        ("localhost:1", 200),
+        ("LOCALHOST.", 200),
+        ("app.localhost", 200),
+        ("127.0.0.1:1", 200),
+        ("[::1]:1", 200),
+        ("[::1]", 200),
+        ("rebound.example", 403),
+        ("localhost.rebound.example", 403),
+        ("127.0.0.1.rebound.example:8484", 403),
+    ],
+)
+def test_loopback_refuses_unfamiliar_host_names(sidecar, host, status):
+    assert status_of(sidecar, "GET /", host) == status
+
+
+def test_a_host_name_can_be_allowed_on_both_ports(upstream):
+    with serve(upstream.url, "--allow-host", "Llm.Internal") as sidecar:
+        assert status_of(sidecar, "GET /", "llm.internal:8484") == 200
+        assert sidecar.admin("/healthz", {"Host": "llm.internal"}) == "ok\n"
+        with pytest.raises(OSError, match="403"):
+            sidecar.admin("/metrics", {"Host": "rebound.example"})
+
+
+def test_credentials_in_the_url_serve_callers_that_bring_none(upstream):
+    with serve(upstream.url.replace("//", "//user:p%40ss@")) as sidecar:
+        sidecar.call("/x")
+        sidecar.call("/x", headers={"Authorization": "Bearer own"})
+    basic = "Basic " + base64.b64encode(b"user:p@ss").decode()
+    assert [call.headers["authorization"] for call in upstream.calls[-2:]] == [basic, "Bearer own"]

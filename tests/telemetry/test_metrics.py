@@ -1,0 +1,167 @@
+import http.client
+import json
+import subprocess
+
+import pytest
+from genai_prices import Usage, calc_price
+from prometheus_client import CollectorRegistry
+
+from sidecar.record import Origin, Request
+from sidecar.telemetry import metrics
+from sidecar.telemetry.health import Health
+from tests.rig.client import STREAM_REQUEST
+from tests.rig.process import serve
+from tests.rig.programs import eventually, require
+from tests.rig.upstream import CHAT, DONE, answer, chat_body, chat_event, response, scripted
+
+USAGE = {
+    "prompt_tokens": 100,
+    "completion_tokens": 50,
+    "prompt_tokens_details": {"cached_tokens": 60},
+    "completion_tokens_details": {"reasoning_tokens": 20},
+}
+
+
+@pytest.fixture
+def upstream():
+    with scripted() as server:
+        yield server
+
+
+def by_label(sidecar, name, label):
+    return {sample.labels[label]: sample.value for sample in sidecar.samples(name)}
+
+
+def test_one_call_moves_every_metric_that_it_should(upstream):
+    limits = {"x-ratelimit-limit-requests": 200, "x-ratelimit-remaining-requests": 50, "x-request-id": "r1"}
+    limits |= {"anthropic-ratelimit-tokens-limit": 10, "anthropic-ratelimit-tokens-remaining": 0}
+    upstream.script = answer(response(chat_body("length", usage=USAGE), headers=limits))
+    trace = "4bf92f3577b34da6a3ce929d0e0e4736"
+    with serve(upstream.url, "--label-header", "team=X-Team") as sidecar:
+        headers = {"x-team": "search", "traceparent": f"00-{trace}-00f067aa0ba902b7-01"}
+        sidecar.call(CHAT, {"model": "asked", "max_tokens": 100}, headers)
+        [record] = sidecar.records(1)
+        assert (record["team"], record["request_id"], record["level"]) == ("search", "r1", "warning")
+        [stop] = sidecar.samples("whystop_stop_reasons_total")
+        assert stop.labels == {
+            "provider": "127.0.0.1",
+            "model": "asked",
+            "team": "search",
+            "dialect": "openai_chat",
+            "response_model": "m",
+            "reason": "max_tokens",
+            "raw_reason": "length",
+            "detail": "none",
+        }
+        tokens = by_label(sidecar, "whystop_tokens_total", "type")
+        assert tokens == {"input": 40, "cache_read": 60, "output": 30, "reasoning": 20}
+        assert by_label(sidecar, "whystop_rate_limit_remaining_ratio", "limit") == {"requests": 0.25, "tokens": 0}
+        assert sidecar.total("whystop_requests_total", stream="false", status="200", team="search") == 1
+        assert sidecar.total("whystop_output_limit_ratio_sum") == 0.5
+        assert sidecar.total("whystop_unpriced_total") == 1
+        assert sidecar.samples("whystop_first_output_seconds_count") == []
+        assert f'# {{trace_id="{trace}"}}' in sidecar.admin(
+            "/metrics", {"Accept": "application/openmetrics-text; version=1.0.0"}
+        )
+
+
+def test_failures_are_kept_apart_from_answers(upstream):
+    with serve(upstream.url) as sidecar:
+        upstream.script = answer(response(chat_event("hi", "stop") + DONE))
+        sidecar.call(CHAT, STREAM_REQUEST)
+        upstream.script = answer(response(b'{"error":{"code":"rate_limit_exceeded"}}', 429))
+        sidecar.call(CHAT, STREAM_REQUEST)
+        sidecar.records(2)
+        assert by_label(sidecar, "whystop_duration_seconds_count", "outcome") == {"answered": 1, "failed": 1}
+        assert by_label(sidecar, "whystop_errors_total", "error_type") == {"rate_limit_exceeded": 1}
+        assert sidecar.total("whystop_first_output_seconds_count") == 1
+
+
+def test_old_headroom_is_forgotten(monkeypatch):
+    registry, now = CollectorRegistry(), [0]
+    monkeypatch.setattr(metrics, "monotonic", lambda: now[0])
+    subject = metrics.Metrics(registry, Health(registry), ())
+    subject.request(Request(Origin("p", "d"), "m", False, 200, {"tokens": 0.1}))
+    labels = {"provider": "p", "model": "m", "limit": "tokens"}
+    for now[0], expected in ((60, 0.1), (600, None)):
+        subject.forget_old_headroom()
+        assert registry.get_sample_value("whystop_rate_limit_remaining_ratio", labels) == expected
+
+
+@pytest.mark.parametrize(
+    ("route", "listed_under", "model", "input_tokens"),
+    [
+        ("openai", "openai", "gpt-4o", 1000),
+        ("gateway", "anthropic", "claude-sonnet-4-5", 1000),
+        ("anthropic", "anthropic", "claude-sonnet-4-5", 300_000),
+        ("bedrock", "aws", "amazon.nova-pro-v1:0", 1000),
+        ("gemini", "google", "gemini-2.5-flash", 1000),
+    ],
+)
+def test_cost_agrees_with_the_price_list(upstream, route, listed_under, model, input_tokens):
+    upstream.script = answer(response(chat_body("length", model=model, usage={**USAGE, "prompt_tokens": input_tokens})))
+    usage = Usage(input_tokens=input_tokens, cache_read_tokens=60, output_tokens=50)
+    expected = pytest.approx(float(calc_price(usage, model, provider_id=listed_under).total_price), abs=1e-9)
+    with serve(None, "--route", f"{route}={upstream.url}") as sidecar:
+        sidecar.call(f"/{route}{CHAT}", {"model": model})
+        assert sidecar.records(1)[0]["estimated_cost_usd"] == expected
+        assert by_label(sidecar, "whystop_estimated_cost_usd_total", "reason") == {"max_tokens": expected}
+
+
+def test_own_prices_come_first(upstream, tmp_path):
+    upstream.script = answer(response(chat_body(usage=USAGE)))
+    (config := tmp_path / "c.toml").write_text('[prices]\n"gpt-4o" = { input = 1000, output = 2000, cache_read = 100 }')
+    with serve(upstream.url, "--config", config) as sidecar:
+        sidecar.call(CHAT, {"model": "gpt-4o"})
+        assert sidecar.records(1)[0]["estimated_cost_usd"] == pytest.approx(0.04 + 0.006 + 0.1)
+
+
+def test_invented_values_leave_the_metrics_valid_flat_and_exact(upstream):
+    def script(call):
+        asked = json.loads(call.body())
+        word = asked["model"]
+        failure = json.dumps({"error": {"code": "".join(word.split())}}).encode()
+        call.send(response(failure, 404) if asked["fail"] else response(chat_body(asked["stop"] or word, model=word)))
+
+    def send(model, *, fail=False, stop=None, team=None):
+        body = json.dumps({"model": model, "fail": fail, "stop": stop}).encode()
+        connection.request("POST", CHAT, body, {"x-team": team or f"team\xff{hash(model)}"})
+        connection.getresponse().read()
+
+    def flood(start, *, fail):
+        for n in range(start, start + 1000):
+            send(f'{n} \ud83d\n"\\{"x" * (n % 300)}', fail=fail)
+
+    def series():
+        return sum(line.startswith("whystop_") for line in sidecar.admin("/metrics").split("\n"))
+
+    upstream.script = script
+    with serve(upstream.url, "--label-header", "team=x-team") as sidecar:
+        connection = http.client.HTTPConnection(*sidecar.address, timeout=60)
+        send("real", stop="stop", team="ours")
+        flood(0, fail=True)
+        send("real-after-typos", stop="stop", team="ours")
+        flood(1000, fail=False)
+        flood(2000, fail=True)
+        size = series()
+        flood(3000, fail=False)
+        flood(4000, fail=True)
+        assert series() <= size
+        send("real", stop="length", team="ours")
+        eventually(lambda: sidecar.total("whystop_requests_total") == 5003)
+
+        stops = sidecar.samples("whystop_stop_reasons_total")
+        totals = {
+            reason: sum(s.value for s in stops if s.labels["reason"] == reason) for reason in ("error", "unknown")
+        }
+        assert totals == {"error": 3000, "unknown": 2000}
+        real = {
+            (s.labels["model"], s.labels["team"], s.labels["raw_reason"]) for s in stops if "real" in s.labels["model"]
+        }
+        assert real == {("real", "ours", "stop"), ("real-after-typos", "ours", "stop"), ("real", "ours", "length")}
+        assert sidecar.total("whystop_errors_total") == 3000
+        assert sidecar.total("whystop_label_overflow_total", label="model") > 0
+        assert all(line.isascii() for line in sidecar.stdout().splitlines())
+        assert len(sidecar.records(5003)) == 5003
+        exposition = sidecar.admin("/metrics").encode()
+    subprocess.run([require("promtool"), "check", "metrics"], input=exposition, check=True)

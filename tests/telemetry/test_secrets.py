@@ -1,0 +1,75 @@
+"""A marker planted wherever a secret can be appears nowhere in what we emit."""
+
+import json
+import socket
+from contextlib import suppress
+
+from tests.rig.client import connect, post
+from tests.rig.collector import collecting, spans_in
+from tests.rig.process import serve
+from tests.rig.upstream import CHAT, DONE, STREAM_HEAD, answer, chat_body, chat_event, chunk, response, scripted
+
+MARKER = "s3cr3t-marker"
+M = MARKER.encode()
+TARGET = f"{CHAT}?key={MARKER}"
+HEADERS = {
+    **dict.fromkeys(("Authorization", "x-api-key", "api-key", "x-goog-api-key", "Cookie", "traceparent"), MARKER),
+    "baggage": f"user={MARKER}",
+}
+PROMPT = {"model": "m", "messages": [{"content": MARKER}], "user": MARKER}
+CALL = {"id": "t", "function": {"name": MARKER, "arguments": f'{{"a": "{MARKER}'}}
+
+RESPONSES = [
+    response(chat_body("stop", MARKER), headers={"Set-Cookie": MARKER}),
+    response(chat_event(MARKER) + b"data: {%s\n\n" % M + DONE),
+    response(json.dumps({"choices": [{"message": {"refusal": MARKER, "tool_calls": [CALL]}}]}).encode()),
+    response(b'{"error": {"message": "Incorrect key %s", "param": "%s", "code": "invalid_api_key"}}' % (M, M), 401),
+    response(b'{"error": "%s"}' % M, 500),
+    response(b'{"error": {"code": "Incorrect API key provided: %s"}}' % M, 400),
+    response(b"event: error\ndata: %s\n\n" % M),
+    response(M, 502),
+    response(M, headers={"Content-Encoding": "gzip"}),
+    response(status=302, headers={"Location": f"/?key={MARKER}"}),
+    STREAM_HEAD + chunk(chat_event(MARKER)) + M + b"\r\n",
+    b"HTTP/1.1 %s\r\n\r\n" % M,
+]
+MALFORMED_REQUESTS = [
+    b"GET /?key=%s HTTP/9\r\n\r\n" % M,
+    b"%s / HTTP/1.1\r\n\r\n" % M,
+    b"GET / HTTP/1.1\r\nHost: localhost\r\nAuthorization %s\r\n\r\n" % M,
+    b"GET / HTTP/1.1\r\nHost: localhost\r\nAuthorization: %s\r\n\r\n" % (M * 10_000),
+    b"GET http://%s:%s@[/ HTTP/1.1\r\nHost: localhost\r\n\r\n" % (M, M),
+    b"GET / HTTP/1.1\r\nHost: %s\r\n\r\n" % M,
+    b"GET /v1/realtime?key=%s HTTP/1.1\r\nHost: localhost\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n"
+    b"Sec-WebSocket-Protocol: key.%s\r\n\r\n" % (M, M),
+    b"POST /v1/messages HTTP/1.1\r\nHost: localhost\r\nTransfer-Encoding: chunked\r\n\r\n%s\r\n" % M,
+    post(b"{" + M),
+    post(path=f"/{MARKER}"),
+]
+
+
+def test_no_secret_is_emitted():
+    with collecting() as (env, exports), scripted() as upstream, socket.socket() as refusing:
+        refusing.bind(("127.0.0.1", 0))
+        url = upstream.url.replace("//", f"//{MARKER}:{MARKER}@")
+        down = f"down=http://{MARKER}:{MARKER}@127.0.0.1:{refusing.getsockname()[1]}"
+        env |= {"OTEL_EXPORTER_OTLP_HEADERS": f"malformed {MARKER}", "PYTHONASYNCIODEBUG": "1"}
+        with serve(url, "--route", down, env=env) as sidecar:
+            for scripted_response in RESPONSES:
+                upstream.script = answer(scripted_response)
+                sidecar.call(TARGET, PROMPT, HEADERS)
+            own_error = sidecar.call("/down" + TARGET, PROMPT, HEADERS)
+            for request in MALFORMED_REQUESTS:
+                with suppress(ConnectionError), connect(sidecar, request) as sock:
+                    sock.recv(100)
+            records = sidecar.records(len(RESPONSES))
+            pages = [sidecar.admin("/metrics", {"Accept": "application/openmetrics-text"}), *live_page(sidecar)]
+            assert sidecar.stop() == 0
+            emitted = [sidecar.stdout(), sidecar.stderr(), own_error.body.decode(), *pages, *map(str, exports)]
+    assert len(spans_in(exports)) >= len(records)
+    assert "aiohttp" in emitted[1]
+    assert [text for text in emitted if MARKER in text] == []
+
+
+def live_page(sidecar):
+    return []
