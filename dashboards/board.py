@@ -26,7 +26,7 @@ def board(uid: str, title: str, description: str, rows: Mapping[str, Sequence[Pa
         .description(description)
         .tags(_TAGS)
         .time("now-1h", "now")
-        .refresh("30s")
+        .refresh("1m")
         .tooltip(model.DashboardCursorSync.CROSSHAIR)
         .link(others.include_vars(True).keep_time(True))
         .with_variable(dashboard.DatasourceVariable("datasource").label("Data source").type("prometheus"))

@@ -48,6 +48,7 @@ def gained(series: str, step: Step, targets: str = "") -> str:
     before = f"{series} {earlier}\nor ({last_seen(series)} unless on ({_TARGET}) {scraped} {earlier})"
     young = f"last_over_time({start}{window}) > time() - {step.seconds} - {_FIRST_SCRAPE_SECONDS}"
 
+    # If Prometheus restarted too, the old process's series linger unmarked; their timestamps give them away.
     after_a_restart = f"{series}\nand timestamp({series}) >= on ({_TARGET}) group_left ()\n{new_start}"
     grown = f"{latest} - {block(before)} >= 0"
     born = f"{latest} and on ({_TARGET}) " + block(f"{last_seen(scraped)}\nor {young}")
@@ -57,7 +58,8 @@ def gained(series: str, step: Step, targets: str = "") -> str:
 
 def added_up(per_step: str, step: Step, period: str) -> str:
     """Counting in short steps keeps the counts of every process that lived during the period."""
-    return "sum_over_time" + block(f"{block(per_step)}[{period}:{step.duration}]")
+    # Steps are aligned to the clock. Looking one ahead takes in the unfinished one, so new calls show at once.
+    return "sum_over_time" + block(f"{block(per_step)}[{period}:{step.duration}] offset -{step.duration}")
 
 
 def sidecars_up(targets: str = "") -> str:

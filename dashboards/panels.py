@@ -16,7 +16,7 @@ from dashboards.shares import Share
 DATA_SOURCE = model.DataSourceRef(type_val="prometheus", uid="${datasource}")
 SHARE = "percentunit"
 
-_STEPS_IN_RANGE = 500  # bounds the work of a total; the newest calls show at most one step late
+_STEPS_IN_RANGE = 120  # bounds the work of a total, however long the time range
 
 Panel = stat.Panel | table.Panel | timeseries.Panel
 P = TypeVar("P", stat.Panel, table.Panel, timeseries.Panel)

@@ -9,7 +9,7 @@ MIN_AFFECTED = 3  # so that one unlucky call in a quiet period wakes nobody
 LOW_HEADROOM = 0.1
 
 _PERIOD = "10m"
-_STEP = Step("15s", "15")
+_STEP = Step("30s", "30")
 _HOLD = "5m"
 _BY_MODEL = "job, namespace, provider, model"
 

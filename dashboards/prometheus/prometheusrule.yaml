@@ -17,20 +17,20 @@ spec:
               (
                 whystop_stop_reasons_total
                 and timestamp(whystop_stop_reasons_total) >= on (job, instance) group_left ()
-                max by (job, instance) (process_start_time_seconds != last_over_time(process_start_time_seconds[1h] offset 15s))
+                max by (job, instance) (process_start_time_seconds != last_over_time(process_start_time_seconds[1h] offset 30s))
               ) or (
-                last_over_time(whystop_stop_reasons_total[15s]) - (
-                  whystop_stop_reasons_total offset 15s
-                  or (last_over_time(whystop_stop_reasons_total[1h] offset 15s) unless on (job, instance) whystop_build_info offset 15s)
+                last_over_time(whystop_stop_reasons_total[30s]) - (
+                  whystop_stop_reasons_total offset 30s
+                  or (last_over_time(whystop_stop_reasons_total[1h] offset 30s) unless on (job, instance) whystop_build_info offset 30s)
                 ) >= 0
               ) or (
-                last_over_time(whystop_stop_reasons_total[15s]) and on (job, instance) (
-                  last_over_time(whystop_build_info[1h] offset 15s)
-                  or last_over_time(process_start_time_seconds[15s]) > time() - 15 - 300
+                last_over_time(whystop_stop_reasons_total[30s]) and on (job, instance) (
+                  last_over_time(whystop_build_info[1h] offset 30s)
+                  or last_over_time(process_start_time_seconds[30s]) > time() - 30 - 300
                 )
-              ) or (last_over_time(whystop_stop_reasons_total[15s]) - min_over_time(whystop_stop_reasons_total[15s]))
+              ) or (last_over_time(whystop_stop_reasons_total[30s]) - min_over_time(whystop_stop_reasons_total[30s]))
             )
-          )[10m:15s]
+          )[10m:30s] offset -30s
         )
     - record: raw_reason:whystop_unmapped:increase10m
       expr: |-
@@ -40,20 +40,20 @@ spec:
               (
                 whystop_stop_reasons_total{detail="unmapped"}
                 and timestamp(whystop_stop_reasons_total{detail="unmapped"}) >= on (job, instance) group_left ()
-                max by (job, instance) (process_start_time_seconds != last_over_time(process_start_time_seconds[1h] offset 15s))
+                max by (job, instance) (process_start_time_seconds != last_over_time(process_start_time_seconds[1h] offset 30s))
               ) or (
-                last_over_time(whystop_stop_reasons_total{detail="unmapped"}[15s]) - (
-                  whystop_stop_reasons_total{detail="unmapped"} offset 15s
-                  or (last_over_time(whystop_stop_reasons_total{detail="unmapped"}[1h] offset 15s) unless on (job, instance) whystop_build_info offset 15s)
+                last_over_time(whystop_stop_reasons_total{detail="unmapped"}[30s]) - (
+                  whystop_stop_reasons_total{detail="unmapped"} offset 30s
+                  or (last_over_time(whystop_stop_reasons_total{detail="unmapped"}[1h] offset 30s) unless on (job, instance) whystop_build_info offset 30s)
                 ) >= 0
               ) or (
-                last_over_time(whystop_stop_reasons_total{detail="unmapped"}[15s]) and on (job, instance) (
-                  last_over_time(whystop_build_info[1h] offset 15s)
-                  or last_over_time(process_start_time_seconds[15s]) > time() - 15 - 300
+                last_over_time(whystop_stop_reasons_total{detail="unmapped"}[30s]) and on (job, instance) (
+                  last_over_time(whystop_build_info[1h] offset 30s)
+                  or last_over_time(process_start_time_seconds[30s]) > time() - 30 - 300
                 )
-              ) or (last_over_time(whystop_stop_reasons_total{detail="unmapped"}[15s]) - min_over_time(whystop_stop_reasons_total{detail="unmapped"}[15s]))
+              ) or (last_over_time(whystop_stop_reasons_total{detail="unmapped"}[30s]) - min_over_time(whystop_stop_reasons_total{detail="unmapped"}[30s]))
             )
-          )[10m:15s]
+          )[10m:30s] offset -30s
         )
     - record: dialect_fault:whystop_reader_faults:increase10m
       expr: |-
@@ -63,20 +63,20 @@ spec:
               (
                 whystop_reader_faults_total
                 and timestamp(whystop_reader_faults_total) >= on (job, instance) group_left ()
-                max by (job, instance) (process_start_time_seconds != last_over_time(process_start_time_seconds[1h] offset 15s))
+                max by (job, instance) (process_start_time_seconds != last_over_time(process_start_time_seconds[1h] offset 30s))
               ) or (
-                last_over_time(whystop_reader_faults_total[15s]) - (
-                  whystop_reader_faults_total offset 15s
-                  or (last_over_time(whystop_reader_faults_total[1h] offset 15s) unless on (job, instance) whystop_build_info offset 15s)
+                last_over_time(whystop_reader_faults_total[30s]) - (
+                  whystop_reader_faults_total offset 30s
+                  or (last_over_time(whystop_reader_faults_total[1h] offset 30s) unless on (job, instance) whystop_build_info offset 30s)
                 ) >= 0
               ) or (
-                last_over_time(whystop_reader_faults_total[15s]) and on (job, instance) (
-                  last_over_time(whystop_build_info[1h] offset 15s)
-                  or last_over_time(process_start_time_seconds[15s]) > time() - 15 - 300
+                last_over_time(whystop_reader_faults_total[30s]) and on (job, instance) (
+                  last_over_time(whystop_build_info[1h] offset 30s)
+                  or last_over_time(process_start_time_seconds[30s]) > time() - 30 - 300
                 )
-              ) or (last_over_time(whystop_reader_faults_total[15s]) - min_over_time(whystop_reader_faults_total[15s]))
+              ) or (last_over_time(whystop_reader_faults_total[30s]) - min_over_time(whystop_reader_faults_total[30s]))
             )
-          )[10m:15s]
+          )[10m:30s] offset -30s
         )
     - record: model:whystop_truncated:ratio10m
       expr: |-

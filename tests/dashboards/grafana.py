@@ -17,7 +17,7 @@ def query_of(title, column=0):
     return panel["targets"][column]["expr"]
 
 
-def interpolate(query, *, step=15, seconds=3600, **chosen):
+def interpolate(query, *, step=30, seconds=3600, **chosen):
     """Every variable is at All, unless it is chosen."""
     rate_interval = 4 * step
     values = {

@@ -34,7 +34,7 @@ class Prometheus:
     def values(self, query):
         return [float(row["value"][1]) for row in self.api("query", query=query)["result"]]
 
-    def points(self, query, step=15):
+    def points(self, query, step):
         """Every value of a range query over the last hour."""
         now = time.time()
         lines = self.api("query_range", query=query, start=now - 3600, end=now, step=step)["result"]

@@ -49,6 +49,11 @@ def test_panels_and_rules_count_what_is_new(tmp_path, series, expected):
     verify(tmp_path, series, *(gives(query, NOW, {"{}": expected}) for query in (*totals, recorded)))
 
 
+def test_a_long_time_range_shows_the_newest_call_at_once(tmp_path):
+    series = A.scraped("1x95") + A.stops("refusal", "_x95 1")
+    verify(tmp_path, series, gives(interpolate(query_of("Stops"), step=900, seconds=86400), 95, {"{}": 1}))
+
+
 def test_a_new_pods_first_refusal_shows_where_increase_sees_nothing(tmp_path):
     series = A.scraped("_x5 1x9", started="_x5 270x9") + A.stops("refusal", "_x5 1x9") + A.stops("end_turn", "_x5 3x9")
     a_minute = {'{reason="refusal"}': 1}
@@ -57,7 +62,7 @@ def test_a_new_pods_first_refusal_shows_where_increase_sees_nothing(tmp_path):
         series,
         gives('sum(increase(whystop_stop_reasons_total{reason="refusal"}[10m]))', 8, {"{}": 0}),
         gives(interpolate(query_of("Filtered or refused")), 8, {"{}": 0.25}),
-        gives(interpolate(query_of("Abnormal reasons over time")), 5, a_minute),
+        gives(interpolate(query_of("Abnormal reasons over time"), step=15), 5, a_minute),
         gives("sum(model:whystop_refused:ratio10m)", 8, {"{}": 0.25}),
     )
 

@@ -23,8 +23,8 @@ HOSTILE_MODEL = 'a"b\\c <img src=x> {{ $value }} $job'
 
 
 def has_data(prometheus, title, target):
-    query = interpolate(target["expr"])
-    values = prometheus.points(query) if target["range"] else prometheus.values(query)
+    query = interpolate(target["expr"], step=15)
+    values = prometheus.points(query, step=15) if target["range"] else prometheus.values(query)
     # Some queries fall back on zero, which would hide a misspelt name.
     return values and all(map(math.isfinite, values)) and (any(values) or title in ZERO_IN_THE_DEMO)
 
