@@ -5,6 +5,8 @@ from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
 from typing import NamedTuple
 
+from sidecar.admin.activity import Activity
+from sidecar.admin.live import LivePage
 from sidecar.admin.server import Admin
 from sidecar.config import Settings
 from sidecar.observer import Observer
@@ -20,14 +22,17 @@ class Urls(NamedTuple):
 @asynccontextmanager
 async def sidecar(settings: Settings, *, listeners: Iterable[Listener] = (), log: bool = True) -> AsyncIterator[Urls]:
     """A running sidecar. Leaving the block drains the calls in flight and flushes the telemetry."""
-    telemetry = Telemetry(settings, listeners, log=log)
+    activity = Activity()
+    live_page = LivePage(activity)
+    telemetry = Telemetry(settings, [activity.add, *listeners], log=log)
     relay = Relay(settings, Observer(telemetry, settings.tables, settings.label_headers))
-    admin = Admin(settings, telemetry)
+    admin = Admin(settings, telemetry, live_page)
     telemetry.health.in_flight.set_function(lambda: relay.in_flight)
     lag = asyncio.create_task(telemetry.health.measure_lag())
     started = False
     try:
         await relay.start()
+        live_page.offer(settings.routes, relay.url)
         await admin.start()
         admin.ready = started = True
         yield Urls(relay.url, admin.url)

@@ -8,6 +8,7 @@ from aiohttp import web
 from prometheus_client.exposition import choose_encoder
 
 from sidecar.address import is_loopback
+from sidecar.admin.live import LivePage
 from sidecar.config import Settings
 from sidecar.proxy.listening import Handler, Listener
 from sidecar.proxy.routing import HOST_REFUSAL
@@ -15,9 +16,15 @@ from sidecar.telemetry.hub import Telemetry
 
 
 class Admin:
-    def __init__(self, settings: Settings, telemetry: Telemetry) -> None:
+    def __init__(self, settings: Settings, telemetry: Telemetry, live_page: LivePage) -> None:
         self.ready = False
-        self.pages: dict[str, Handler] = {"/metrics": self._metrics, "/healthz": self._live, "/readyz": self._ready}
+        self.pages: dict[str, Handler] = {
+            "/": live_page.document,
+            "/live.json": live_page.figures,
+            "/metrics": self._metrics,
+            "/healthz": self._live,
+            "/readyz": self._ready,
+        }
         self._telemetry = telemetry
         # Probes and scrapers come by whatever name the cluster gives them, so only loopback is guarded.
         allowed = settings.options.allowed_hosts if is_loopback(settings.admin_listen.host) else ()
