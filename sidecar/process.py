@@ -19,9 +19,10 @@ T = TypeVar("T")
 _MOST_FILES = 1_048_576
 
 
-def run(main: Callable[[Diagnostics], Awaitable[T]]) -> T:
+def run(main: Callable[[Diagnostics], Awaitable[T]], *, keep_file_limit: bool = False) -> T:
     _fill_closed_streams()
-    _raise_file_limit()
+    if not keep_file_limit:
+        raise_file_limit()
     # The relay waits this long for the interpreter after each system call while another thread is busy.
     sys.setswitchinterval(0.0005)
     # Spare the collector the imported modules, and run it less often: calls leave next to no cycles.
@@ -56,7 +57,7 @@ def _fill_closed_streams() -> None:
     os.close(descriptor)
 
 
-def _raise_file_limit() -> None:
+def raise_file_limit() -> None:
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     # macOS reports no hard limit, and refuses more than its own maximum.
     for wanted in (_MOST_FILES, 10_240) if hard == resource.RLIM_INFINITY else (hard,):

@@ -1,0 +1,1 @@
+"""Running a command with a sidecar of its own."""

@@ -1,0 +1,69 @@
+"""Runs a command beside a sidecar, says what its calls came to, and decides the exit status."""
+
+import os
+import signal
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from sidecar import process
+from sidecar.app import sidecar
+from sidecar.config import Settings
+from sidecar.stops.vocabulary import Reason
+from sidecar.summary import Summary
+from sidecar.telemetry.diagnostics import Diagnostics, write_all
+from sidecar.telemetry.terminal import wants_colour
+from sidecar.text import printable
+from sidecar.wrap.command import Command
+from sidecar.wrap.redirection import Redirection
+from sidecar.wrap.report import Report
+
+_STDERR = 2
+_NO_CALLS = """\
+no LLM call came through, so nothing was checked.
+  The command's client must take its base URL from one of these variables, and not from its code or a .env file:
+  {variables}"""
+
+
+def run_gated(arguments: Sequence[str], settings: Settings, fail_on: Collection[str], report_path: Path | None) -> int:
+    redirection = Redirection(settings, dict(os.environ))
+    settings = replace(settings, routes=redirection.routes)
+    summary = Summary()
+    report: Report | None = None
+
+    async def main(diagnostics: Diagnostics) -> int:
+        nonlocal report
+        report = Report(report_path) if report_path else None  # only now is no standard descriptor free for it
+        async with sidecar(settings, listeners=[summary.add, *([report.add] if report else [])], log=False) as urls:
+            for warning in redirection.warnings:
+                _say(warning)
+            if os.isatty(_STDERR):
+                _say(f"live page at {urls.admin}/")
+            command = Command(arguments, redirection.environment(urls.proxy))
+            process.raise_file_limit()
+            if report:
+                report.empty()
+            return await command.wait()
+
+    status = process.run(main, keep_file_limit=True)
+    if report:
+        report.close()
+
+    if status < 0 and -status not in (signal.SIGINT, signal.SIGPIPE):  # shells keep quiet about these two
+        _say(f"the command was killed by signal {-status} ({signal.strsignal(-status)}).")
+    if summary.calls:
+        _say(summary.render(colour=wants_colour(_STDERR)))
+    else:
+        _say(_NO_CALLS.format(variables=", ".join(redirection.paths)))
+    if report and report.problem:
+        _say(printable(report.problem))
+    counts = summary.reasons
+    if seen := [f"{reason} ({counts[reason]:,})" for reason in Reason if reason in fail_on and counts[reason]]:
+        _say(f"failed: --fail-on saw {', '.join(seen)}.")
+    return 128 - status if status < 0 else status or int(bool(seen))
+
+
+def _say(text: str) -> None:
+    with suppress(OSError):  # a closed stderr must not change the status
+        write_all(_STDERR, f"whystop: {text}\n".encode(errors="replace"))

@@ -1,0 +1,339 @@
+import json
+import os
+import pty
+import re
+import signal
+import subprocess
+import sys
+import urllib.request
+from contextlib import contextmanager, suppress
+
+import pytest
+
+from sidecar.config import load_settings
+from sidecar.mock.server import make_app
+from sidecar.proxy.routing import Router
+from sidecar.wrap.redirection import Redirection
+from tests.mock.serving import serving
+from tests.rig.process import WHYSTOP, serve
+from tests.rig.programs import eventually
+from tests.rig.upstream import CHAT, answer, chat_body, response, scripted
+
+ENVIRONMENT = {"PATH": os.environ["PATH"], "LANG": "C.UTF-8"}  # nothing that could name a real host
+
+CALL = """
+import json, os, urllib.request
+def call(model, base=os.environ["OPENAI_BASE_URL"]):
+    return urllib.request.urlopen(base + "/chat/completions", json.dumps({"model": model}).encode()).read()
+"""
+
+SDK_CALLS = """
+import anthropic, cohere, groq, ollama, openai
+from google import genai
+ask = {"model": "mock-truncated", "messages": [{"role": "user", "content": "Hello"}]}
+print(openai.OpenAI(api_key="k").chat.completions.create(**ask).choices[0].finish_reason)
+print(openai.AzureOpenAI(api_key="k", api_version="1").chat.completions.create(**ask).choices[0].finish_reason)
+print(anthropic.Anthropic(api_key="k").messages.create(**ask, max_tokens=9).stop_reason)
+gemini = genai.Client(api_key="k")
+print(gemini.models.generate_content(model=ask["model"], contents="Hello").candidates[0].finish_reason.value)
+print(ollama.chat(**ask).done_reason)
+print(groq.Groq(api_key="k").chat.completions.create(**ask).choices[0].finish_reason)
+print(cohere.ClientV2(api_key="k").chat(**ask).finish_reason)
+"""
+
+# Prints each signal that it gets, and leaves on SIGTERM.
+LISTEN_FOR_SIGNALS = """
+import os, signal
+heard = {signal.SIGINT, signal.SIGQUIT, signal.SIGHUP, signal.SIGUSR1, signal.SIGTERM}
+signal.pthread_sigmask(signal.SIG_BLOCK, heard)
+print("ready", flush=True)
+while (got := signal.sigtimedwait(heard, 60)).si_signo != signal.SIGTERM:
+    print(signal.Signals(got.si_signo).name, "from", "whystop" if got.si_pid == os.getppid() else "tty", flush=True)
+call("mock-truncated")
+raise SystemExit(7)
+"""
+
+
+@pytest.fixture(scope="module")
+def mock():
+    with serving(make_app(pace=0)) as url:
+        yield url
+
+
+def python(code):
+    return ["--", sys.executable, "-c", CALL + code]
+
+
+def run(*arguments, env=(), before=(), **options):
+    command = [*before, *WHYSTOP, "run", *map(str, arguments)]
+    environment = {**ENVIRONMENT, **dict(env)}
+    return subprocess.run(command, env=environment, capture_output=True, text=True, timeout=120, **options)
+
+
+@contextmanager
+def started(*arguments, setup="", **options):
+    """With default signals, which the test run itself lacks in the background or under nohup."""
+    defaults = "import os, signal, sys\nfor n in (1, 2, 3): signal.signal(n, signal.SIG_DFL)"
+    launch = f"{defaults}\n{setup}\nos.execv(sys.argv[1], sys.argv[1:])"
+    command = [sys.executable, "-c", launch, *WHYSTOP, "run", *arguments]
+    with subprocess.Popen(command, env=ENVIRONMENT, text=True, start_new_session=True, **options) as process:
+        try:
+            yield process
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+
+
+def records_in(report):
+    return [json.loads(line) for line in report.read_text().splitlines()]
+
+
+def test_official_sdks_keep_the_upstreams_that_their_variables_named(mock, tmp_path):
+    plain = ("AZURE_OPENAI_ENDPOINT", "ANTHROPIC_BASE_URL", "GOOGLE_GEMINI_BASE_URL", "GROQ_BASE_URL", "CO_API_URL")
+    env = {**dict.fromkeys(plain, mock), "OPENAI_BASE_URL": f"{mock}/v1", "OLLAMA_HOST": mock.removeprefix("http://")}
+    with scripted() as http_proxy:
+        # The sidecar reaches the mock directly; only whystop's exemption keeps the SDKs off the proxy.
+        env |= {"HTTP_PROXY": http_proxy.url, "NO_PROXY": env["OLLAMA_HOST"]}
+        result = run("--report", tmp_path / "report", *python(SDK_CALLS), env=env)
+    assert result.returncode == 0, result.stderr
+    assert not http_proxy.connections
+    records = records_in(tmp_path / "report")
+    assert [r["provider"] for r in records] == ["openai", "azure", "anthropic", "gemini", "ollama", "groq", "cohere"]
+    assert [r["raw_reason"] for r in records] == result.stdout.split()
+    assert re.search(r"mock-truncated +! max_tokens +7 ", result.stderr)
+
+
+def test_a_listed_reason_fails_the_run_with_advice(mock):
+    result = run("--upstream", mock, "--fail-on", "cut_off, max_tokens", *python("call('a'); call('mock-truncated')"))
+    assert (result.returncode, result.stdout) == (1, "")
+    assert "2 calls, 1 abnormal" in result.stderr
+    assert "The answer is truncated." in result.stderr
+    assert result.stderr.endswith("--fail-on saw max_tokens (1).\n")
+    assert "\x1b" not in result.stderr
+
+
+@pytest.mark.parametrize(("reason", "own_status", "status"), [("refusal", 0, 0), ("max_tokens", 5, 5)])
+def test_otherwise_the_status_is_the_commands(mock, reason, own_status, status):
+    result = run("--upstream", mock, "--fail-on", reason, *python(f"call('mock-truncated'); exit({own_status})"))
+    assert result.returncode == status
+
+
+def test_the_gate_sees_every_choice_and_v1_is_not_doubled():
+    choices = [{"index": index, "finish_reason": raw} for index, raw in enumerate(["content_filter", "length"])]
+    with scripted(answer(response(chat_body(choices=choices)))) as upstream:
+        result = run("--upstream", f"{upstream.url}/v1", "--fail-on", "max_tokens", *python("call('m')"))
+    assert [call.target for call in upstream.calls] == [CHAT]
+    assert result.returncode == 1
+
+
+def test_routes_and_a_configuration_file(mock, tmp_path):
+    config = tmp_path / "whystop.toml"
+    taken = mock.removeprefix("http://")
+    config.write_text(f'listen = "{taken}"\nfinal_scrape = 600\n[reasons]\nnever_seen_before = "refusal"\n')
+    code = "call('mock-unmapped', os.environ['WHYSTOP_URL'] + '/local/v1')"
+    result = run("--config", config, "--route", f"local={mock}", "--fail-on", "refusal", *python(code))
+    assert result.stderr.endswith("--fail-on saw refusal (1).\n")
+
+
+def test_the_report_replaces_an_old_one_with_every_record_as_the_log_has_it(mock, tmp_path):
+    report = tmp_path / "report"
+    report.write_text("old\n" * 100_000)
+    run("--upstream", mock, "--report", report, *python("for n in range(300): call(f'{n}-truncated')"), check=True)
+    with serve(mock) as sidecar:
+        sidecar.call(CHAT, {"model": "0-truncated"})
+        [logged] = sidecar.records(1)
+    records = records_in(report)
+    assert [record["model"] for record in records] == [f"{n}-truncated" for n in range(300)]
+    assert list(records[0]) == list(logged)
+    for field in ("event", "level", "provider", "reason", "advice"):
+        assert records[0][field] == logged[field]
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
+def test_a_full_disk_is_reported(mock):
+    result = run("--upstream", mock, "--report", "/dev/full", *python("call('m')"))
+    assert result.returncode == 0
+    assert "the report /dev/full is incomplete: No space left" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "message"),
+    [
+        (["--fail-on", "max_token", "touch", "ran"], 2, "'max_token' is not one of"),
+        (["--report", "nowhere/report", "touch", "ran"], 2, "cannot write the report nowhere/report: No such file"),
+        (["--upstream", "localhost", "touch", "ran"], 2, "--upstream is not a valid"),
+        (["--"], 2, "Missing argument 'COMMAND"),
+        (["--", "./absent"], 127, "cannot run './absent': command not found"),
+        (["--", "./report"], 126, "cannot run './report': Permission denied"),
+    ],
+)
+def test_a_mistake_gets_one_line_and_costs_no_report(tmp_path, arguments, status, message):
+    (tmp_path / "report").write_text("old\n")
+    result = run("--report", "report", *arguments, cwd=tmp_path)
+    [line] = result.stderr.splitlines()
+    assert message in line
+    assert result.returncode == status
+    assert {file.name: file.read_text() for file in tmp_path.iterdir()} == {"report": "old\n"}
+
+
+def test_the_command_keeps_its_streams_and_options_and_hears_that_no_call_came(mock):
+    script = 'cat; echo "$@" >&2'
+    result = run("--upstream", mock, "--fail-on", "error", "sh", "-c", script, "sh", "--help", input="in")
+    assert (result.returncode, result.stdout) == (0, "in")
+    assert result.stderr.startswith("--help\nwhystop: no LLM call came through")
+    assert "OPENAI_BASE_URL" in result.stderr
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_the_command_inherits_what_it_would_without_us(mock):
+    shell = ["sh", "-c", 'ulimit -Sn 200; trap "" HUP; exec "$@" 7</dev/null', "sh"]
+    look = ["/bin/sh", "-c", "ulimit -n; ls /proc/self/fd; exec grep -E 'Sig(Ign|Blk)' /proc/self/status"]
+    alone = subprocess.check_output([*shell, *look], text=True, timeout=60)
+    assert alone.startswith("200\n")
+    assert run("--upstream", mock, *look, before=shell).stdout == alone
+
+
+def test_death_by_signal_is_reported_as_a_shell_does(mock):
+    result = run("--upstream", mock, "sh", "-c", "kill -KILL $$")
+    assert result.returncode == 128 + signal.SIGKILL
+    assert "killed by signal 9" in result.stderr
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs sigtimedwait")
+def test_signals_are_passed_on_and_the_sidecar_outlives_them(mock):
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with started("--upstream", mock, *python(LISTEN_FOR_SIGNALS), **pipes) as process:
+        assert process.stdout.readline() == "ready\n"
+        for number in (signal.SIGINT, signal.SIGHUP, signal.SIGUSR1):
+            process.send_signal(number)
+            assert process.stdout.readline() == f"{number.name} from whystop\n"
+        process.terminate()
+        assert "1 call, 1 abnormal" in process.communicate(timeout=60)[1]
+        assert process.returncode == 7
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs sigtimedwait")
+def test_on_a_terminal_the_command_has_the_keyboard_and_gets_ctrl_c_once(mock):
+    keyboard, terminal = pty.openpty()
+    os.set_blocking(keyboard, False)
+    screen = bytearray()
+
+    def shows(text):
+        with suppress(OSError):
+            screen.extend(os.read(keyboard, 65536))
+        return text.encode() in screen
+
+    code = "print('typed', open('/dev/tty').readline().strip(), all(map(os.isatty, (0, 1, 2))))" + LISTEN_FOR_SIGNALS
+    with started("--upstream", mock, *python(code), setup="os.login_tty(0)", stdin=terminal) as process:
+        os.write(keyboard, b"hello\n")
+        eventually(lambda: shows("ready"))
+        with urllib.request.urlopen(re.search(r"live page at (\S+)", screen.decode())[1], timeout=60) as page:
+            assert page.headers.get_content_type() == "text/html"
+        for key, name in ((b"\x03", "SIGINT"), (b"\x1c", "SIGQUIT")):
+            os.write(keyboard, key)
+            eventually(lambda name=name: shows(f"{name} from tty"))
+        process.terminate()
+        eventually(lambda: shows("raise the output limit"))
+        assert process.wait(60) == 7
+    os.close(keyboard)
+    os.close(terminal)
+    assert b"typed hello True" in screen
+    assert b"from whystop" not in screen
+    assert b"\x1b[" in screen
+
+
+# The rest only work out where calls would go. They open no socket.
+
+
+def redirection(environment=(), **given):
+    return Redirection(load_settings({"listen": "127.0.0.1:0", **given}), dict(environment))
+
+
+def destination(found, variable, path="/x"):
+    route, target, _ = Router(found.routes).resolve("POST", found.paths[variable] + path)
+    return f"{route.url.origin()}{target}"
+
+
+@pytest.mark.parametrize(
+    ("variable", "value", "base"),
+    [
+        ("OPENAI_BASE_URL", "", "https://api.openai.com/v1"),
+        ("OPENAI_BASE_URL", "https://gateway.test/team/v1/", "https://gateway.test/team/v1"),
+        ("OPENAI_BASE_URL", "http://gateway.test:81", "http://gateway.test:81"),
+        ("OPENAI_API_BASE", "", "https://api.openai.com/v1"),
+        ("OPENAI_API_BASE", "https://gateway.test/v1", "https://gateway.test/v1"),
+        ("ANTHROPIC_BASE_URL", "https://gateway.test/a%20b/v1", "https://gateway.test/a%20b/v1"),
+        ("AZURE_OPENAI_ENDPOINT", "https://mine.openai.azure.com/", "https://mine.openai.azure.com"),
+        ("OLLAMA_HOST", "", "http://127.0.0.1:11434"),
+        ("OLLAMA_HOST", "0.0.0.0", "http://0.0.0.0:11434"),
+        ("OLLAMA_HOST", ":81", "http://127.0.0.1:81"),
+        ("OLLAMA_HOST", "[::1]", "http://[::1]:11434"),
+        ("OLLAMA_HOST", "box.test/path", "http://box.test:11434/path"),
+        ("OLLAMA_HOST", "https://box.test", "https://box.test"),
+    ],
+)
+def test_a_call_goes_where_it_would_have_gone(variable, value, base):
+    assert destination(redirection({variable: value}), variable) == f"{base}/x"
+
+
+@pytest.mark.parametrize(
+    ("upstream", "openai", "anthropic"),
+    [
+        ("http://box.test", "http://box.test/v1", "http://box.test"),
+        ("http://box.test/v1/", "http://box.test/v1", "http://box.test"),
+        ("http://box.test/api/v1", "http://box.test/api/v1", "http://box.test/api"),
+        ("http://[::1]:81", "http://[::1]:81/v1", "http://[::1]:81"),
+        ("http://box.test:11434", "http://box.test:11434/v1", "http://box.test:11434"),
+        ("https://api.openai.com", "https://api.openai.com/v1", "https://api.anthropic.com"),
+        ("https://openrouter.ai", "https://openrouter.ai/api/v1", "https://api.anthropic.com"),
+        ("https://api.groq.com/openai/v1", "https://api.groq.com/openai/v1", "https://api.anthropic.com"),
+        ("https://api.anthropic.com/v1", "https://set.test", "https://api.anthropic.com"),
+    ],
+)
+def test_upstream_takes_the_sdks_that_it_can_serve(upstream, openai, anthropic):
+    found = redirection({"OPENAI_BASE_URL": "https://set.test"}, upstream=upstream)
+    assert destination(found, "OPENAI_BASE_URL") == destination(found, "OPENAI_API_BASE") == f"{openai}/x"
+    assert destination(found, "ANTHROPIC_BASE_URL") == f"{anthropic}/x"
+
+
+def test_a_route_outranks_the_upstream():
+    found = redirection(upstream="http://rest.test", routes={"anthropic": "http://own.test/v1"})
+    assert destination(found, "ANTHROPIC_BASE_URL", "/v1/messages") == "http://own.test/v1/messages"
+    assert destination(found, "OPENAI_BASE_URL") == "http://rest.test/v1/x"
+
+
+def test_azure_paths_do_not_stray_to_the_openai_route():
+    found = redirection(upstream="https://mine.openai.azure.com")
+    assert destination(found, "AZURE_OPENAI_ENDPOINT", "/openai/x") == "https://mine.openai.azure.com/openai/x"
+    assert "OPENAI_API_BASE" not in found.paths
+    assert "AZURE_OPENAI_ENDPOINT" not in redirection(upstream="http://box.test").paths
+
+
+def test_the_two_openai_variables_share_a_value_unless_both_are_set():
+    old = {"OPENAI_API_BASE": "http://old.test/v1"}
+    assert destination(redirection(old), "OPENAI_BASE_URL") == "http://old.test/v1/x"
+    both = redirection({**old, "OPENAI_BASE_URL": "http://new.test/v1"})
+    assert destination(both, "OPENAI_API_BASE") == "http://old.test/v1/x"
+    assert destination(both, "OPENAI_BASE_URL") == "http://new.test/v1/x"
+
+
+def test_a_value_that_is_no_url_is_left_alone_and_not_repeated():
+    found = redirection({"AZURE_OPENAI_ENDPOINT": "secret"})
+    [warning] = found.warnings
+    assert warning.startswith("AZURE_OPENAI_ENDPOINT is not a valid")
+    assert "secret" not in warning
+    assert found.environment("http://127.0.0.1:1")["AZURE_OPENAI_ENDPOINT"] == "secret"
+
+
+@pytest.mark.parametrize(
+    ("environment", "exempt"),
+    [
+        ({}, None),
+        ({"all_proxy": "socks5://proxy.test"}, "127.0.0.1"),
+        ({"HTTP_PROXY": "proxy.test", "NO_PROXY": ".corp.test"}, ".corp.test,127.0.0.1"),
+        ({"http_proxy": "proxy.test", "no_proxy": "*"}, "*"),
+    ],
+)
+def test_the_sidecar_is_exempt_from_the_commands_proxy(environment, exempt):
+    found = redirection(environment).environment("http://127.0.0.1:1")
+    assert found.get("no_proxy") == found.get("NO_PROXY") == exempt
