@@ -72,6 +72,8 @@ class Exchange:
 
     async def run(self, upstream: Upstream, destination: Destination, *, websocket: bool) -> None:
         try:
+            if self._request.protocol.writing_paused:  # the client has yet to take its last response
+                await self._request.writer.drain()
             await self._start(upstream, destination, websocket)
             while self.ending is None:
                 if self._paused:
@@ -115,12 +117,13 @@ class Exchange:
                 self.finish(Ending.STALLED if self.cause == "timeout" else Ending.BROKEN)
             else:
                 self._link = link
-                link.expect_response(self, has_body=request.method != "HEAD")
+                link.expect_response(self, has_body=request.method != "HEAD", may_upgrade=websocket)
                 line = f"{request.method} {upstream.target_prefix}{destination.target} HTTP/1.1\r\n"
                 parts = (
                     f"{line}Host: {destination.host or upstream.host}\r\n".encode(errors="surrogateescape"),
                     heads.end_to_end(request.raw_headers, headers, request=True),
-                    b"" if "Authorization" in headers else upstream.authorization,
+                    # A web page, which always sends Origin with a POST, may not borrow the URL's credentials.
+                    b"" if "Authorization" in headers or "Origin" in headers else upstream.authorization,
                     upstream.proxy_authorization,
                     heads.UPGRADE if websocket else heads.CHUNKED if chunked else b"",
                     b"\r\n",
@@ -217,8 +220,7 @@ class Exchange:
         self._upload = asyncio.create_task(self._relay_upload(frames, chunked=False))
 
     async def _resume(self) -> None:
-        while self.ending is None and self._request.protocol.writing_paused:
-            await self._request.writer.drain()
+        await self._request.writer.drain()
         await self._catch_up()
         self._paused = False
         self.quiet_seconds = 0
@@ -282,7 +284,8 @@ class Exchange:
         self._close_client()
 
     def _close_client(self) -> None:
-        if self.ending is Ending.CLIENT_LEFT:
+        out_of_time = self.ending is Ending.SHUTDOWN and self._request.protocol.writing_paused
+        if self.ending is Ending.CLIENT_LEFT or out_of_time:
             self._client.abort()
         else:
             _close_after_flush(self._client)

@@ -47,6 +47,13 @@ class _NoFlowControl:
 _NO_FLOW_CONTROL: Any = _NoFlowControl()
 
 
+def _end_of_head(data: bytes) -> int:
+    if data[0] in b"\r\n":  # the blank line may have begun in the last piece
+        return 1
+    blank = _BLANK_LINE.search(data)
+    return blank.end() if blank else len(data)
+
+
 class Link(ResponseHandler):
     def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
         super().__init__(loop)
@@ -57,6 +64,7 @@ class Link(ResponseHandler):
         self._reader: Any = None
         self._body: StreamReader | None = None
         self._ends_at_close = False
+        self._may_upgrade = False
         self._tunnel = False
 
     def __bool__(self) -> bool:
@@ -68,7 +76,8 @@ class Link(ResponseHandler):
             sock.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
             sock.setsockopt(socket.IPPROTO_TCP, _KEEPALIVE_OPTION, _KEEPALIVE_SECONDS)
 
-    def expect_response(self, receiver: Receiver, *, has_body: bool) -> None:
+    def expect_response(self, receiver: Receiver, *, has_body: bool, may_upgrade: bool) -> None:
+        self._may_upgrade = may_upgrade
         self._receiver = receiver
         self.has_body = has_body
         self._reader = HttpResponseParser(
@@ -107,10 +116,7 @@ class Link(ResponseHandler):
     def _read_head(self, receiver: Receiver, data: bytes) -> None:
         while data and self._receiver:
             # The head goes in by itself: the parser would drop it along with a malformed body.
-            if data[0] in b"\r\n":  # the blank line may have begun in the last piece
-                end = 1
-            else:
-                end = blank.end() if (blank := _BLANK_LINE.search(data)) else len(data)
+            end = _end_of_head(data)
             try:
                 messages, _, tail = self._reader.feed_data(data[:end])
             except Exception:
@@ -120,7 +126,9 @@ class Link(ResponseHandler):
             for head, body in messages:
                 if head.should_close or head.code == 101:
                     self.force_close()
-                if head.code == 101:
+                if head.code == 101 and not self._may_upgrade:
+                    receiver.on_broken("invalid_response")
+                elif head.code == 101:
                     self._tunnel = True
                     receiver.on_response(head, data, last=False)
                 elif head.code < 200:
@@ -152,10 +160,11 @@ class Link(ResponseHandler):
     def connection_lost(self, exc: BaseException | None) -> None:
         super().connection_lost(exc)
         self._exception = None  # unused here, and its traceback would hold on to us
+        answered = self._tunnel or self._body is not None
+        if self.on_idle_close and not answered:  # also if a request has just crossed the close
+            self.on_idle_close(self)
         if receiver := self._receiver:
-            if exc is None and (self._tunnel or (self._body is not None and self._ends_at_close)):
+            if exc is None and answered and (self._tunnel or self._ends_at_close):
                 receiver.on_response(None, b"", last=True)
             else:
                 receiver.on_broken("disconnected")
-        elif self.on_idle_close:
-            self.on_idle_close(self)

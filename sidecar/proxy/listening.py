@@ -32,7 +32,8 @@ def server_context(cert: str, key: str) -> ssl.SSLContext:
 class Listener:
     def __init__(self, handler: Handler, address: Address, allowed_hosts: tuple[str, ...]) -> None:
         self.address = address
-        self._guard = HostGuard(allowed_hosts) if is_loopback(address.host) or allowed_hosts else None
+        self._allowed_hosts = allowed_hosts
+        self._guard: HostGuard | None = None
         self._socket: asyncio.Server | None = None
         self._server = web.Server(
             handler,
@@ -49,7 +50,10 @@ class Listener:
         loop = asyncio.get_running_loop()
         with binding(self.address, flag):
             self._socket = await loop.create_server(self._server, *self.address, ssl=tls, backlog=_BACKLOG)
-        self.address = self.address._replace(port=self._socket.sockets[0].getsockname()[1])
+        host, port = self._socket.sockets[0].getsockname()[:2]
+        self.address = self.address._replace(port=port)
+        if is_loopback(host) or self._allowed_hosts:
+            self._guard = HostGuard((self.address.host, *self._allowed_hosts))
 
     def allows(self, request: web.BaseRequest) -> bool:
         return self._guard is None or self._guard.allows(request.headers.get("Host", ""))

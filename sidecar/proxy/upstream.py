@@ -106,13 +106,15 @@ class Upstream:
 
     def _learn_from_close(self, link: Link) -> None:
         if link.idle_since is not None:
-            self._reuse_limit = min(_idle_time(link), _LONGEST_IDLE) / 2
+            self._reuse_limit = min(self._reuse_limit, _idle_time(link) / 2)
         if self._probe and self._probe.protocol is link:
             self._end_probe(self._probe)
 
     def _end_probe(self, probe: Connection) -> None:
         if probe is self._probe:
-            self._probe = None
+            link = cast(Link, probe.protocol)
+            self._reuse_limit = min(_idle_time(link), _LONGEST_IDLE) / 2
+            self._probe = link.on_idle_close = None
             probe.close()
 
 

@@ -28,8 +28,8 @@ PATHS = [
 ENDINGS = ["normal"] * 8 + ["truncated", "tool-call", "error", "cut", "early-end", "rate-limited", "stall"]
 
 
-async def one_call(session, url, chance):
-    path, ending = chance.choice(PATHS), chance.choice(ENDINGS)
+async def one_call(session, url, chance, ending):
+    path = chance.choice(PATHS)
     model = chance.choice(["gpt-4o", "claude-sonnet-4-5", f"invented-{chance.random()}"])
     prompt = "x" * chance.choices([100, 20_000, 400_000], [80, 19, 1])[0]
     body = {"model": model, "messages": [{"role": "user", "content": prompt}], "max_tokens": 16, "stream": True}
@@ -38,11 +38,11 @@ async def one_call(session, url, chance):
         if path == "socket":
             async with session.ws_connect(url + "/v1/responses", headers=headers) as socket:
                 await socket.send_json({"type": "response.create", "model": model})
-                await socket.receive() if ending == "stall" else await read_response(socket)
+                await read_response(socket)
         else:
-            body["stream"] = ending == "stall" or chance.random() < 0.5
+            body["stream"] = chance.random() < 0.5
             async with session.post(url + path, json=body, headers=headers) as response:
-                response.close() if ending == "stall" else await response.read()
+                await response.read()
 
 
 async def read_response(socket):
@@ -56,9 +56,10 @@ async def send(url, chance, calls):
 
     async def caller():
         for _ in remaining:
+            ending = chance.choice(ENDINGS)
             with suppress(TimeoutError):
-                async with asyncio.timeout(0.5):  # a stall may come before the head
-                    await one_call(session, url, chance)
+                async with asyncio.timeout(0.05 if ending == "stall" else 10):
+                    await one_call(session, url, chance, ending)
 
     async with aiohttp.ClientSession() as session:
         await asyncio.gather(*[caller() for _ in range(32)])

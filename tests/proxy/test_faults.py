@@ -142,7 +142,14 @@ def test_an_answer_during_the_upload_reaches_the_client(sidecar, upstream):
 
 @pytest.mark.parametrize(
     ("script", "error_type"),
-    [(then(b"", "close"), "disconnected"), (then(b"SSH-2.0-OpenSSH\r\n\r\n", "wait_for_hang_up"), "invalid_response")],
+    [
+        (then(b"", "close"), "disconnected"),
+        (then(b"SSH-2.0-OpenSSH\r\n\r\n", "wait_for_hang_up"), "invalid_response"),
+        (
+            then(b"HTTP/1.1 101 Unasked\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n", "wait_for_hang_up"),
+            "invalid_response",
+        ),
+    ],
 )
 @pytest.mark.parametrize("method", ["POST", "GET"])
 def test_no_answer_gives_a_502_and_nothing_is_sent_twice(sidecar, upstream, script, error_type, method):

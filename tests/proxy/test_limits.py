@@ -5,7 +5,6 @@ import resource
 import sys
 import zlib
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import brotli
 import pytest
@@ -163,7 +162,7 @@ def test_5000_open_streams_cost_at_most_30_kb_each():
                 writer.transport.abort()
             server.close()
             await asyncio.to_thread(eventually, lambda: sidecar.total("whystop_stop_reasons_total") == count)
-            assert len(list(Path(f"/proc/{sidecar.process.pid}/fd").iterdir())) < 50
+            assert sidecar.total("process_open_fds") < 50
         return each
 
     assert asyncio.run(main()) <= 30_000

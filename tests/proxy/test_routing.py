@@ -106,5 +106,6 @@ def test_credentials_in_the_url_serve_callers_that_bring_none(upstream):
     with serve(upstream.url.replace("//", "//user:p%40ss@")) as sidecar:
         sidecar.call("/x")
         sidecar.call("/x", headers={"Authorization": "Bearer own"})
+        sidecar.call("/x", headers={"Origin": "https://page.example"})
     basic = "Basic " + base64.b64encode(b"user:p@ss").decode()
-    assert [call.headers["authorization"] for call in upstream.calls[-2:]] == [basic, "Bearer own"]
+    assert [call.headers.get("authorization") for call in upstream.calls[-3:]] == [basic, "Bearer own", None]

@@ -4,7 +4,7 @@ import threading
 
 import pytest
 
-from tests.rig.client import connect, post, read_to_close, read_until
+from tests.rig.client import connect, fill, post, read_to_close, read_until
 from tests.rig.collector import collecting, spans_in
 from tests.rig.process import serve
 from tests.rig.programs import eventually
@@ -58,6 +58,20 @@ def test_calls_that_outlast_the_grace_are_cut_and_recorded(held):
         sock = open_stream(sidecar)
         assert sidecar.stop() == 0
         assert not read_to_close(sock).endswith(LAST_CHUNK)
+        assert [(record["reason"], record["detail"]) for record in sidecar.records()] == [("cancelled", "shutdown")]
+
+
+def test_a_client_that_has_stopped_reading_is_recorded_too():
+    def flood(call):
+        call.body()
+        call.send(b"HTTP/1.1 200 OK\r\n\r\n")
+        full.append(fill(call.sock, chat_event("x" * 100_000), 400 << 20))
+        call.wait_for_hang_up()
+
+    full = []
+    with scripted(flood) as upstream, serve(upstream.url, "--shutdown-grace", "0") as sidecar, connect(sidecar, post()):
+        eventually(lambda: full)
+        assert sidecar.stop() == 0
         assert [(record["reason"], record["detail"]) for record in sidecar.records()] == [("cancelled", "shutdown")]
 
 
