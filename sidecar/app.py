@@ -25,7 +25,7 @@ async def sidecar(settings: Settings, *, listeners: Iterable[Listener] = (), log
     activity = Activity()
     live_page = LivePage(activity)
     telemetry = Telemetry(settings, [activity.add, *listeners], log=log)
-    relay = Relay(settings, Observer(telemetry, settings.tables, settings.label_headers))
+    relay = Relay(settings, Observer(telemetry, settings.tables, settings.label_headers), telemetry.health.refusal)
     admin = Admin(settings, telemetry, live_page)
     telemetry.health.in_flight.set_function(lambda: relay.in_flight)
     lag = asyncio.create_task(telemetry.health.measure_lag())

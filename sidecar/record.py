@@ -70,6 +70,15 @@ class Generation(msgspec.Struct, frozen=True, gc=False):
         return self.stop.reason in ABNORMAL
 
     @property
+    def level(self) -> str:
+        return "warning" if self.abnormal else "info"
+
+    @property
+    def proves_model(self) -> bool:
+        """Whether the model is a real one, and no typo."""
+        return self.status is not None and self.stop.error_type is None
+
+    @property
     def timestamp(self) -> str:
         return datetime.fromtimestamp(self.ended_at, UTC).isoformat(timespec="milliseconds")[:-6] + "Z"
 

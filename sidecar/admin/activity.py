@@ -68,8 +68,7 @@ class Activity:
 
     def _admit_model(self, generation: Generation) -> _Counts:
         unlabelled = Origin(generation.origin.provider, generation.origin.dialect)
-        succeeded = generation.status is not None and generation.stop.error_type is None
-        return self._models[self._callers.admit(unlabelled, generation.model, succeeded=succeeded)]
+        return self._models[self._callers.admit(unlabelled, generation.model, succeeded=generation.proves_model)]
 
     def _new_step(self, number: int) -> _Counts:
         self._steps = {old: counts for old, counts in self._steps.items() if abs(number - old) < STEPS}

@@ -1,7 +1,7 @@
 """The proxy port: accepts requests, runs an exchange for each, and answers itself when no upstream can."""
 
 import asyncio
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from aiohttp import web
 
@@ -43,7 +43,8 @@ _SENT = {keep_alive: _AlreadySent(keep_alive=keep_alive) for keep_alive in (Fals
 
 
 class Relay:
-    def __init__(self, settings: Settings, observer: Observer) -> None:
+    def __init__(self, settings: Settings, observer: Observer, on_refusal: Callable[[str], None]) -> None:
+        self._on_refusal = on_refusal
         options = self._options = settings.options
         self._observer = observer
         self._routes = settings.routes
@@ -95,6 +96,7 @@ class Relay:
             if destination.host is None and not self._listener.allows(request):
                 raise RefusedError(403, "unknown_host", HOST_REFUSAL)
         except RefusedError as refusal:
+            self._on_refusal(refusal.code)
             return self._error(request, request.raw_path, refusal)
         client, route, headers = request.transport, destination.route, request.headers
         if client is None:

@@ -38,14 +38,15 @@ def make_connector(ca_file: str | None) -> aiohttp.TCPConnector:
 
 def proxy_for(url: URL) -> URL | None:
     proxies = getproxies_environment()
-    proxy = proxies.get(url.scheme)
+    kind = url.scheme if url.scheme in proxies else "all"
+    proxy = proxies.get(kind)
     if not proxy or proxy_bypass_environment(f"{url.host}:{url.port}", proxies):
         return None
     for entry in proxies.get("no", "").split(","):
         with suppress(ValueError):
             if ipaddress.ip_address(url.host or "") in ipaddress.ip_network(entry.strip(" []"), strict=False):
                 return None
-    return parse_url(proxy if "://" in proxy else f"http://{proxy}", f"{url.scheme.upper()}_PROXY")
+    return parse_url(proxy if "://" in proxy else f"http://{proxy}", f"{kind.upper()}_PROXY")
 
 
 def cause_of(error: BaseException) -> str:

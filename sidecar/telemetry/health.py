@@ -19,8 +19,14 @@ class Health:
         self.in_flight = Gauge("whystop_requests_in_flight", "Open exchanges, WebSockets included.", registry=registry)
         self._faults = Counter(
             "whystop_reader_faults_total",
-            "Events or bodies that could not be read.",
+            "Events or documents that were relayed but not read.",
             ("dialect", "fault"),
+            registry=registry,
+        )
+        self._refusals = Counter(
+            "whystop_refused_requests_total",
+            "Requests that were meant for no configured upstream.",
+            ("cause",),
             registry=registry,
         )
         dropped = Counter(
@@ -48,6 +54,9 @@ class Health:
 
     def reader_fault(self, dialect: str, fault: str, count: int) -> None:
         self._faults.labels(dialect, fault).inc(count)
+
+    def refusal(self, cause: str) -> None:
+        self._refusals.labels(cause).inc()
 
     def label_overflow(self, label: str) -> None:
         self._overflows.labels(label).inc()

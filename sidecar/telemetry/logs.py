@@ -22,10 +22,13 @@ def json_line(fields: dict[str, Any], **_: object) -> bytes:
     return line if line.isascii() else json.dumps(fields, separators=(",", ":")).encode()
 
 
-def _to_fields(logger: object, level: str, event: Any) -> dict[str, Any]:
-    generation: Generation = event["generation"]
-    head = {"event": event["event"], "timestamp": generation.timestamp, "level": level}
+def log_fields(generation: Generation) -> dict[str, Any]:
+    head = {"event": "generation", "timestamp": generation.timestamp, "level": generation.level}
     return {**head, **generation.fields(), **generation.origin.labels}
+
+
+def _to_fields(logger: object, level: str, event: Any) -> dict[str, Any]:
+    return log_fields(event["generation"])
 
 
 class _Lines(list[bytes]):
@@ -47,5 +50,5 @@ class Logs:
     def _write(self, generations: list[Generation]) -> None:
         self._lines.clear()
         for generation in generations:
-            (self._logger.warning if generation.abnormal else self._logger.info)("generation", generation=generation)
+            getattr(self._logger, generation.level)("generation", generation=generation)
         write_all(_STDOUT, b"\n".join([*self._lines, b""]))

@@ -124,9 +124,7 @@ class Metrics:
                 self._headroom.remove(*labels)
 
     def _caller_of(self, generation: Generation) -> Caller:
-        stop = generation.stop
-        succeeded = generation.status is not None and stop.error_type is None
-        return self._callers.admit(generation.origin, generation.model, succeeded=succeeded)
+        return self._callers.admit(generation.origin, generation.model, succeeded=generation.proves_model)
 
     def _count_tokens(self, caller: Caller, generation: Generation) -> None:
         read, written = generation.cache_read_tokens or 0, generation.cache_write_tokens or 0

@@ -1,11 +1,14 @@
 """Runs a command beside a sidecar, says what its calls came to, and decides the exit status."""
 
+import logging
 import os
 import signal
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+
+from dotenv import dotenv_values, find_dotenv
 
 from sidecar import process
 from sidecar.app import sidecar
@@ -27,7 +30,7 @@ no LLM call came through, so nothing was checked.
 
 
 def run_gated(arguments: Sequence[str], settings: Settings, fail_on: Collection[str], report_path: Path | None) -> int:
-    redirection = Redirection(settings, dict(os.environ))
+    redirection = Redirection(settings, dict(os.environ), _variables_in_env_file())
     settings = replace(settings, routes=redirection.routes)
     summary = Summary()
     report: Report | None = None
@@ -62,6 +65,15 @@ def run_gated(arguments: Sequence[str], settings: Settings, fail_on: Collection[
     if seen := [f"{reason} ({counts[reason]:,})" for reason in Reason if reason in fail_on and counts[reason]]:
         _say(f"failed: --fail-on saw {', '.join(seen)}.")
     return 128 - status if status < 0 else status or int(bool(seen))
+
+
+def _variables_in_env_file() -> set[str]:
+    logging.getLogger("dotenv").addHandler(logging.NullHandler())  # the file's faults are the command's to report
+    path = find_dotenv(usecwd=True)
+    if not os.path.isfile(path) or not os.access(path, os.R_OK):  # a pipe can be read only once
+        return set()
+    with open(path, encoding="utf-8-sig", errors="replace") as file:
+        return {name for name, value in dotenv_values(stream=file, interpolate=False).items() if value}
 
 
 def _say(text: str) -> None:

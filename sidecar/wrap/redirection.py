@@ -1,7 +1,7 @@
 """Points each SDK's base-URL variable at the sidecar, and a route at where that SDK's calls belong."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 from yarl import URL
@@ -18,8 +18,9 @@ _PROXY_VARIABLES = ("http_proxy", "https_proxy", "all_proxy", "ws_proxy")
 
 
 class Redirection:
-    def __init__(self, settings: Settings, environment: Mapping[str, str]) -> None:
+    def __init__(self, settings: Settings, environment: Mapping[str, str], in_env_file: Collection[str] = ()) -> None:
         self._environment = environment
+        self._in_env_file = in_env_file
         self._providers = built_in_providers()
         # With none given, the settings hold the built-in routes, which must yield to a value that is already set.
         given = settings.routes if settings.options.routes or settings.options.upstream else ()
@@ -64,6 +65,10 @@ class Redirection:
                     self.warnings.append(f"{error}. It is left as it is, and calls that use it are not watched.")
             else:
                 self._mount(variable, Route(sdk, url), ending)
+        elif variable in self._in_env_file or synonym in self._in_env_file:
+            # Loaders keep a variable that is set, so ours would send the calls and their key to the default host.
+            if variable in self._in_env_file:
+                self.warnings.append(f"{variable} is in .env, so its calls are not watched. Export it to watch them.")
         else:
             provider = self._providers[sdk]
             self._mount(variable, Route(sdk, URL(provider.url)), provider.base_path)

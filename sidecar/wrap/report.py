@@ -10,7 +10,7 @@ from sidecar.errors import UserError
 from sidecar.record import Generation
 from sidecar.telemetry.backlog import Backlog
 from sidecar.telemetry.diagnostics import write_all
-from sidecar.telemetry.logs import json_line
+from sidecar.telemetry.logs import json_line, log_fields
 
 
 class Report:
@@ -36,12 +36,8 @@ class Report:
 
     def _write(self, generations: list[Generation]) -> None:
         try:
-            write_all(self._descriptor, b"".join(map(_line, generations)))
+            write_all(
+                self._descriptor, b"".join(json_line(log_fields(generation)) + b"\n" for generation in generations)
+            )
         except OSError as error:
             self.problem = f"the report {self._path} is incomplete: {error.strerror}"
-
-
-def _line(generation: Generation) -> bytes:
-    level = "warning" if generation.abnormal else "info"
-    head = {"event": "generation", "timestamp": generation.timestamp, "level": level}
-    return json_line({**head, **generation.fields(), **generation.origin.labels}) + b"\n"

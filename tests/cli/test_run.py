@@ -60,6 +60,14 @@ def mock():
         yield url
 
 
+def test_a_base_url_in_an_env_file_is_not_overridden(tmp_path):
+    (tmp_path / ".env").write_bytes(b"\xef\xbb\xbfexport OPENAI_BASE_URL=http://127.0.0.1:9/v1\r\nnot a setting\r\n")
+    result = run("--", "env", cwd=tmp_path)
+    assert "OPENAI_" not in result.stdout
+    assert "ANTHROPIC_BASE_URL=" in result.stdout
+    assert result.stderr.startswith("whystop: OPENAI_BASE_URL is in .env, so its calls are not watched.")
+
+
 def python(code):
     return ["--", sys.executable, "-c", CALL + code]
 

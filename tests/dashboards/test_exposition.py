@@ -32,6 +32,7 @@ def test_names_and_labels_are_pinned_and_pass_promtools_lint(mock_url):
         send(sidecar, {"normal": 1, "server-error": 1})
         send(sidecar, {"normal": 1}, headers=READER_FAULT)
         send(sidecar, {"truncated": 1}, model='a"b\\c\n<i>', stream=True, headers={"x-team": "search"})
+        sidecar.call("127.0.0.1:9", method="CONNECT")
         exposition = sidecar.admin("/metrics")
     assert shape_of(exposition) == GOLDEN
     assert exposition.count("# TYPE whystop_") == GOLDEN.count("\n") - 2 * GOLDEN.count("_bucket ")
@@ -52,7 +53,7 @@ def test_the_reference_gives_the_worst_case_that_the_ceilings_allow():
         [line] = [line for line in GOLDEN.splitlines() if line.startswith(f"whystop_{name}_bucket ")]
         return len(line.split()[3:]) + len(("sum", "count"))
 
-    streams, outcomes, token_types, limits, unpriced, statuses, health = 2, 3, 5, 2, 1, 20, 82
+    streams, outcomes, token_types, limits, unpriced, statuses, health = 2, 3, 5, 2, 1, 20, 87
     timings = streams * outcomes * histogram("duration_seconds") + histogram("first_output_seconds")
     per_caller = timings + histogram("output_limit_ratio") + len(Reason) + token_types + limits + unpriced
     callers = labels.MAX_MODELS + labels.MAX_UNPROVEN + len((labels.NONE, labels.OVERFLOW))

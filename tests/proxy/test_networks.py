@@ -121,8 +121,9 @@ def test_http_proxy_gets_absolute_targets_unless_no_proxy_says_otherwise():
         ("*", "https://llm.example", True),
     ],
 )
-def test_no_proxy_takes_names_and_networks(monkeypatch, no_proxy, url, direct):
-    monkeypatch.setenv("HTTPS_PROXY", "proxy.example:3128")
+@pytest.mark.parametrize("variable", ["HTTPS_PROXY", "all_proxy"])
+def test_no_proxy_takes_names_and_networks(monkeypatch, variable, no_proxy, url, direct):
+    monkeypatch.setenv(variable, "proxy.example:3128")
     monkeypatch.setenv("NO_PROXY", no_proxy)
     assert proxy_for(URL(url)) == (None if direct else URL("http://proxy.example:3128"))
 

@@ -38,7 +38,9 @@ def test_the_provider_is_the_name_of_the_route(mounted):
 
 @pytest.mark.parametrize("path", ["/", "/plainer/a", "/metrics", "/healthz", "/readyz", CHAT])
 def test_an_unknown_route_lists_the_routes(mounted, path):
+    before = mounted.total("whystop_refused_requests_total", cause="unknown_route")
     result = mounted.call(path, method="GET")
+    assert mounted.total("whystop_refused_requests_total", cause="unknown_route") == before + 1
     assert (result.status, result.headers["x-whystop-error"]) == (404, "unknown_route")
     assert "/plain/, /based/" in json.loads(result.body)["error"]["message"]
 

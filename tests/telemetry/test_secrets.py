@@ -63,13 +63,13 @@ def test_no_secret_is_emitted():
                 with suppress(ConnectionError), connect(sidecar, request) as sock:
                     sock.recv(100)
             records = sidecar.records(len(RESPONSES))
-            pages = [sidecar.admin("/metrics", {"Accept": "application/openmetrics-text"}), *live_page(sidecar)]
+            pages = [
+                sidecar.admin("/metrics", {"Accept": "application/openmetrics-text"}),
+                sidecar.admin("/"),
+                sidecar.admin("/live.json"),
+            ]
             assert sidecar.stop() == 0
             emitted = [sidecar.stdout(), sidecar.stderr(), own_error.body.decode(), *pages, *map(str, exports)]
     assert len(spans_in(exports)) >= len(records)
     assert "aiohttp" in emitted[1]
     assert [text for text in emitted if MARKER in text] == []
-
-
-def live_page(sidecar):
-    return []
