@@ -20,7 +20,7 @@ TRUNCATED_ONE_IN = 20
 
 
 def openai_line(number: int, text: str, truncated: bool) -> dict[str, Any]:
-    message = {"role": "assistant", "content": text, "refusal": None, "annotations": []}
+    message: dict[str, Any] = {"role": "assistant", "content": text, "refusal": None, "annotations": []}
     choice = {"index": 0, "message": message, "logprobs": None, "finish_reason": "length" if truncated else "stop"}
     details = ("reasoning_tokens", "audio_tokens", "accepted_prediction_tokens", "rejected_prediction_tokens")
     body = {

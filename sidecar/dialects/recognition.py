@@ -124,7 +124,6 @@ class _Completion(Shape):
 _decode = Decoder(_Marks).decode
 _decode_any = Decoder[Any](Any).decode
 _OPENINGS = {"message_start", "message-start", "stream-start", "response.created", "interaction.created"}
-_TRAILERS = {"response.failed", "interaction.completed"}  # each can follow an error event
 _EVENT_PREFIXES = (
     (("message_", "content_block_", "ping"), anthropic.MESSAGES),
     (("response.",), openai_responses.RESPONSES),
@@ -195,8 +194,7 @@ def _event(marks: _Marks) -> Recognised | None:
     if name := marks.event_type or marks.type:
         for prefixes, dialect in _EVENT_PREFIXES:
             if name.startswith(prefixes):
-                part = Part.OPENING if name in _OPENINGS else Part.TRAILER if name in _TRAILERS else Part.EVENT
-                return Recognised(dialect, part)
+                return Recognised(dialect, Part.OPENING if name in _OPENINGS else Part.EVENT)
     if marks.messageStart:
         return Recognised(bedrock_converse.CONVERSE, Part.OPENING)
     if marks.contentBlockStart or marks.contentBlockDelta or marks.contentBlockStop or marks.messageStop:

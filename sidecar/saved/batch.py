@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 from msgspec import Raw
 
-from sidecar.dialects import anthropic, gemini
+from sidecar.dialects import anthropic, gemini, openai_chat
 from sidecar.dialects.base import Dialect
 from sidecar.dialects.registry import OTHER
 from sidecar.record import Generation, generation_of
@@ -63,7 +63,7 @@ class _GoogleLine(Shape):
     response: Raw = _ABSENT
 
 
-_decode_line = msgspec.json.Decoder(Line).decode
+_decode_line = msgspec.json.Decoder(Line, strict=False).decode
 _decode_google_line = msgspec.json.Decoder(_GoogleLine).decode
 
 
@@ -95,9 +95,13 @@ def read_line(line: Line, document: bytes, dialect: Dialect | None, tables: Tabl
         reading = Reading(dialect)
         reading.add(body)
     elif http and http.status_code and (http.status_code >= 400 or not line.error):
-        reading = Reading(dialect, http.status_code)
-        reading.request_id = http.request_id
-        reading.add(bytes(http.body))
+        body, status, request_id = bytes(http.body), http.status_code, http.request_id
+        is_chat = status == 200 and b'"chat.completion"' in body
+        if is_chat and (generation := read_stopped(body, dialect or openai_chat.CHAT, tables, status, request_id)):
+            return generation
+        reading = Reading(dialect, status)
+        reading.request_id = request_id
+        reading.add(body)
     elif error := line.error or line.status:
         error = _as_object(error)
         if isinstance(code := error.get("code"), str) and code in _NEVER_RAN:

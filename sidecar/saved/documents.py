@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from sidecar.dialects import anthropic, gemini, gemini_interactions, openai_chat
+from sidecar.dialects import anthropic, gemini, gemini_interactions, openai_chat, openai_responses
 from sidecar.dialects.base import Dialect
 from sidecar.dialects.recognition import Part, Recognised, recognise
 from sidecar.saved.batch import parse_line, read_line
@@ -10,7 +10,9 @@ from sidecar.saved.findings import Call, Finding, Problem, concluded
 from sidecar.saved.response import NO_KNOWN_SHAPE, NotAResponseError, Reading, Tables, load_json
 from sidecar.wire.limits import Fault, UnreadableError
 
-_OUTLAST_THE_STOP = (openai_chat.CHAT, anthropic.MESSAGES, gemini_interactions.INTERACTIONS)
+# Streams that go on after an error or a stop value, to a closing event or until the id changes.
+_OUTLAST_AN_ERROR = (openai_responses.RESPONSES, gemini_interactions.INTERACTIONS)
+_OUTLAST_THE_STOP = (openai_chat.CHAT, anthropic.MESSAGES, *_OUTLAST_AN_ERROR)
 
 
 def read_documents(
@@ -81,9 +83,10 @@ def _continues(reading: Reading, found: Recognised | None, in_array: bool, *, fo
 
 def _ended(reading: Reading, in_array: bool) -> bool:
     facts = reading.facts
-    if facts.closed or facts.failure or facts.block_reason:
+    if facts.closed or facts.block_reason:
         return True
-    # These go on after the stop value, to a closing event or until the id changes.
+    if facts.failure:
+        return not (facts.streamed and reading.dialect in _OUTLAST_AN_ERROR)
     if reading.dialect in _OUTLAST_THE_STOP or (in_array and reading.dialect is gemini.GENERATE):
         return False
     return all(choice.values for choice in facts.choices.values()) and bool(facts.choices)

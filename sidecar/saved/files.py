@@ -9,7 +9,7 @@ from sidecar.saved.documents import read_documents
 from sidecar.saved.encoding import as_utf8, is_aws_frames, is_compressed
 from sidecar.saved.findings import Finding, Problem, concluded
 from sidecar.saved.har import is_har, read_har
-from sidecar.saved.response import NotAResponseError, Reading, Tables
+from sidecar.saved.response import NO_KNOWN_FRAMING, NotAResponseError, Reading, Tables
 from sidecar.wire.document import Document
 from sidecar.wire.json_framing import ArrayFramer
 
@@ -39,7 +39,7 @@ def _read(chunks: Iterator[bytes], dialect: Dialect | None, tables: Tables) -> I
         return read_curl_output(b"".join(chunks), dialect, tables)
     if is_har(head):
         return read_har(b"".join(chunks), dialect, tables)
-    if is_aws_frames(head) or any(line.startswith((b"data:", b"event:")) for line in lines):
+    if is_aws_frames(head) or head.startswith(b":") or any(line.startswith((b"data:", b"event:")) for line in lines):
         return _read_stream(chunks, dialect, tables)
     if _is_one_on_each_line(lines):
         return read_documents(_lines(chunks), dialect, tables)
@@ -49,7 +49,7 @@ def _read(chunks: Iterator[bytes], dialect: Dialect | None, tables: Tables) -> I
         raise NotAResponseError("the file is not text. If it is compressed, unpack it first")
     if head.startswith(b"<"):
         raise NotAResponseError("this is an HTML or XML page, perhaps from a gateway, and no response of a model")
-    return _read_stream(chunks, dialect, tables)  # comments can precede the first event
+    raise NotAResponseError(NO_KNOWN_FRAMING)
 
 
 def _is_one_on_each_line(lines: list[bytes]) -> bool:

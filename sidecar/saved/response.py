@@ -24,6 +24,7 @@ from sidecar.wire.limits import Fault, UnreadableError
 
 Tables = Mapping[str, Table]  # by dialect
 
+NO_KNOWN_FRAMING = "this is neither JSON nor a stream of events"
 NO_KNOWN_SHAPE = "this JSON is no response of an API that whystop knows, or is an error without its HTTP status"
 _NO_HEADERS: Mapping[str, str] = {}
 _EVENTS = (Part.OPENING, Part.EVENT)
@@ -152,7 +153,7 @@ class Reading(ResponseReading):
             return NO_KNOWN_SHAPE
         if self.empty:
             return "the body is empty"
-        return "the stream holds no event" if self.streams else "this is neither JSON nor a stream of events"
+        return "the stream holds no event" if self.streams else NO_KNOWN_FRAMING
 
     def _why_no_generation(self) -> str:
         if self.facts.unfinished:
@@ -160,7 +161,9 @@ class Reading(ResponseReading):
         return f"this {self.dialect.name} response generated nothing"
 
 
-def read_stopped(document: bytes, dialect: Dialect, tables: Tables) -> Generation | None:
+def read_stopped(
+    document: bytes, dialect: Dialect, tables: Tables, status: int | None = None, request_id: str | None = None
+) -> Generation | None:
     """A shortcut for batches, where nearly every line is a whole answer with a stop value. Anything else gives None."""
     facts = Facts()
     facts.status, facts.has_document = 200, True
@@ -172,8 +175,8 @@ def read_stopped(document: bytes, dialect: Dialect, tables: Tables) -> Generatio
     stops = judge(facts, Ending.COMPLETE, tables.get(dialect.name, BUILT_IN))
     if facts.failure or not (stops and stops[0].raw_reason):
         return None
-    facts.status = None
-    return generation_of(origin_of(dialect), facts, stops, timed=False)
+    facts.status = status
+    return generation_of(origin_of(dialect), facts, stops, request_id=request_id, timed=False)
 
 
 @lru_cache

@@ -11,6 +11,7 @@ CASES = {
         openai_line("a", chat("length")),
         {"dialect": "openai_chat", "reason": "max_tokens", "status": 200, "request_id": "req_1", "output_tokens": 5},
     ),
+    "openai, through a data frame": (openai_line("a", chat("length"), 200.0), {"reason": "max_tokens", "status": 200}),
     "openai responses": (openai_line("a", RESPONSE), {"dialect": "openai_responses", "reason": "content_filter"}),
     "openai refused": (
         openai_line("a", {"error": {"code": "context_length_exceeded"}}, 400),

@@ -109,6 +109,14 @@ def test_streams_on_lines_end_where_the_next_begins():
     ]
 
 
+def test_a_terminal_event_after_an_error_belongs_to_its_stream():
+    created, failed = (
+        {"type": f"response.{end}", "response": {"error": end == "failed"}} for end in ("created", "failed")
+    )
+    error = {"type": "error", "error": {"code": "server_error"}}
+    assert outcomes(lines(created, error, failed, failed)) == [(":1", "error"), (":4", "error")]
+
+
 def test_a_bad_line_is_named_and_the_others_are_read():
     whole = json.dumps(chat())
     assert outcomes(lines(whole[:50], chat(), "", '{"a": 1,}', "[1]", {"name": "x"}, "\ufeff" + whole)) == [
