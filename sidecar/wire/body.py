@@ -12,6 +12,7 @@ from sidecar.wire.sse import EventFramer
 
 _PADDING = b" \t\r\n\xef\xbb\xbf"  # with the bytes of a byte order mark
 _COST_OF_A_SLICE = 256  # so that a flood of empty ones also gives way to other streams
+_BATCH = 512  # documents that make a step, however small they are: a damaged one is slow to read
 
 
 class Framer(Protocol):
@@ -34,7 +35,7 @@ class Body:
     def __init__(self, decode: Stage | None, framer: Framer | None = None) -> None:
         self._decode = decode
         self._framer = framer
-        self._backlog: Iterator[bytes] | None = None
+        self._backlog: Iterator[int] | None = None  # does the work that is left, and yields what it cost
         self.stopped = False  # the rest of the body cannot be read
 
     def read(self, document: bytes) -> None:
@@ -57,22 +58,25 @@ class Body:
             return False
         try:
             if self._decode is None and self._backlog is None and len(data) <= STEP:
-                self._frame(data)
-                return False
-            pieces = (self._decode or slices)(data)
+                documents = self._frame(data)
+                if len(documents) <= _BATCH:
+                    self._deliver(documents)
+                    return False
+                work = self._deliver_in_batches(documents)
+            else:
+                work = self._read_pieces((self._decode or slices)(data))
         except UnreadableError as error:
             self._stop(error.fault)
             return False
-        self._backlog = chain(self._backlog, pieces) if self._backlog else pieces
+        self._backlog = chain(self._backlog, work) if self._backlog else work
         return self.resume()
 
     def resume(self) -> bool:
-        work = 0
+        spent = 0
         try:
-            for piece in self._backlog or ():
-                self._frame(piece)
-                work += len(piece) + _COST_OF_A_SLICE
-                if work >= STEP:
+            for cost in self._backlog or ():
+                spent += cost
+                if spent >= STEP:
                     return True
         except UnreadableError as error:
             self._stop(error.fault)
@@ -88,13 +92,24 @@ class Body:
         except UnreadableError as error:
             self._stop(error.fault)
 
-    def _frame(self, data: bytes) -> None:
+    def _read_pieces(self, pieces: Iterator[bytes]) -> Iterator[int]:
+        for piece in pieces:
+            yield from self._deliver_in_batches(self._frame(piece))
+            yield len(piece) + _COST_OF_A_SLICE
+
+    def _frame(self, data: bytes) -> list[bytes]:
         if self._framer is None:
             data = data.lstrip(_PADDING)
             if not data:
-                return
+                return []
             self._framer = _framer_for(data[:1])
-        self._deliver(self._framer.feed(data))
+        return self._framer.feed(data)
+
+    def _deliver_in_batches(self, documents: list[bytes]) -> Iterator[int]:
+        for start in range(0, len(documents), _BATCH):
+            batch = documents[start : start + _BATCH]
+            self._deliver(batch)
+            yield len(batch) * STEP // _BATCH
 
     def _deliver(self, documents: list[bytes]) -> None:
         for document in documents:

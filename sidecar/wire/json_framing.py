@@ -4,6 +4,7 @@ import re
 
 from sidecar.wire.decoding import is_json
 from sidecar.wire.document import Document
+from sidecar.wire.limits import MAX_PARTS
 
 _STRING_REST = re.compile(rb'(?:[^"\\]++|\\.)*+', re.DOTALL)
 _UP_TO_BRACE = re.compile(rb'(?:[^"{}]++|"(?:[^"\\]++|\\.)*+")*+', re.DOTALL)
@@ -63,8 +64,17 @@ class LineFramer:
         rest = self._document.take()
         if not rest or rest.isspace():
             return []
-        self._count += 1
-        return [rest]
+        documents = _lines_after_damage(rest) if self._by_line is False else [rest]
+        self._count += len(documents)
+        return documents
+
+
+def _lines_after_damage(body: bytes) -> list[bytes]:
+    """A body whose first line is not JSON is one indented document, or lines of which the first is damaged."""
+    if body[1:2] in b"\r\n" or body.count(b"\n") > MAX_PARTS or is_json(body):
+        return [body]
+    lines = [line for line in body.split(b"\n") if line and not line.isspace()]
+    return lines if all(line[:1] == b"{" for line in lines[1:]) else [body]
 
 
 class ArrayFramer:

@@ -11,6 +11,7 @@ MAX_DOCUMENT = 48 * MB  # after abridging
 MAX_HELD = 96 * MB  # by all unfinished documents and decoder windows together
 MAX_INFLATED = 512 * MB  # of one compressed body or message
 MAX_OBJECTS = 500_000  # in one document: decoded, each costs far more than its bytes
+MAX_PARTS = 10_000  # the choices, blocks and other objects that we read in one document
 
 
 class Fault(StrEnum):

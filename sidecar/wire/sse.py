@@ -56,7 +56,7 @@ class EventFramer:
                     self._continue(line[5:].strip(), documents)
             elif line[:6] == b"event:":
                 self.streams = True
-                if self._data and is_json(self._data):
+                if self._bare or (self._data and is_json(self._data)):
                     self._finish(documents)
                 self._failed = line[6:].strip() == b"error"
             else:
@@ -72,11 +72,11 @@ class EventFramer:
         elif line == TOO_LARGE:
             self._finish(documents)
             documents.append(line)
-        elif self._bare and self._lines:
-            self._lines.add(line)
         elif line[:1] == b"{":  # Gemini writes errors as indented JSON between events
             self._finish(documents)
             self._lines, self._bare = Document(), True
+            self._lines.add(line)
+        elif self._bare and self._lines:
             self._lines.add(line)
 
     def _continue(self, data: bytes, documents: list[bytes]) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 from sidecar.wire.codings import inflate, slices
 from sidecar.wire.limits import MAX_INFLATED, Fault, UnreadableError
 
-CLOSE = b"<close>"  # starts the line that stands for a close frame; its code follows
+CLOSE = b"\r<close>"  # starts the line that stands for a close frame, as no message can; its code follows
 
 _CLOSE_OPCODE = 8
 _NO_CLOSE_CODE = 1005
@@ -83,16 +83,22 @@ class Unframer:
         return (int.from_bytes(payload) ^ int.from_bytes(key[:size])).to_bytes(size)
 
     def _message_part(self, payload: bytes, *, last: bool) -> Iterator[bytes]:
-        # In JSON a line break can only be white space.
         if self._deflated:
             if self._inflater is None:
                 self._inflater = zlib.decompressobj(-zlib.MAX_WBITS)
+            if self._inflater.eof:  # zlib would hoard whatever follows a final block
+                payload = b""
             for piece in inflate(self._inflater, payload + _DEFLATE_TRAILER if last else payload):
                 self._inflated += len(piece)
                 if self._inflated > MAX_INFLATED:
                     raise UnreadableError(Fault.TOO_LARGE)
-                yield piece.replace(b"\n", b" ")
+                yield _on_one_line(piece)
             if last and self._inflater.eof:
                 self._inflater = None
             payload = b""
-        yield payload.replace(b"\n", b" ") + b"\n" * last
+        yield _on_one_line(payload) + b"\n" * last
+
+
+def _on_one_line(data: bytes) -> bytes:
+    """In JSON a line break can only be white space."""
+    return data.replace(b"\n", b" ").replace(b"\r", b" ")
