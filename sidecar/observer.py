@@ -20,6 +20,9 @@ from sidecar.wire.body import Body
 from sidecar.wire.limits import Fault
 
 _log = logging.getLogger(__name__)
+# Records can wait in a queue, so they keep no header of unbounded length.
+_MAX_TRACEPARENT = 64
+_TRACESTATE_LENGTHS = range(1, 513)
 _NO_HEADROOM: Mapping[str, float] = {}
 
 
@@ -52,8 +55,8 @@ class Observer:
             route.url.host,
             route.url.port,
             {label: clip(headers.get(name, ""), 64) or None for label, name in self._label_headers.items()},
-            headers.get("traceparent"),
-            headers.get("tracestate"),
+            headers.get("traceparent", "")[:_MAX_TRACEPARENT] or None,
+            tracestate if len(tracestate := headers.get("tracestate", "")) in _TRACESTATE_LENGTHS else None,
         )
         return Watch(self, origin, endpoint, headers.get("content-encoding"))
 
@@ -170,13 +173,15 @@ class Watch:
         if kind is Kind.POLL:
             counted = observer.jobs.shows_a_new_ending(facts) and self._conclude(facts, Ending.COMPLETE, timed=False)
             if counted or facts.unfinished:
-                observer.jobs.note(facts, counted=counted)
+                observer.jobs.note(facts, counted=counted, polled=True)
         elif kind is not Kind.OTHER and not self._conversation and facts.status != 101:
             self._conclude_turn(facts, ending)
         stream = facts.streamed if facts.stream is None else facts.stream
         observer.recorder.request(Request(self._origin, model_name(model), stream, facts.status, self._headroom))
 
     def _conclude_turn(self, facts: Facts, ending: Ending) -> None:
+        if self._observer.jobs.counted_by_a_poll(facts):
+            return
         counted = self._conclude(facts, ending)
         if self._endpoint.dialect.polls:
             self._observer.jobs.note(facts, counted=counted)

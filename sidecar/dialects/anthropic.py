@@ -2,12 +2,11 @@
 
 from typing import Any
 
-from sidecar.dialects.base import Dialect, paths
+from sidecar.dialects.base import Dialect, note_call, paths
 from sidecar.dialects.failures import anthropic_envelope, failure_of, read_error_body
-from sidecar.stops.facts import Choice, Facts
+from sidecar.stops.facts import MAX_VALUE_LENGTH, Choice, Facts
 from sidecar.text import clip
 from sidecar.wire.decoding import Decoder, Shape
-from sidecar.wire.document import ABRIDGED
 
 
 class _Block(Shape):
@@ -72,12 +71,10 @@ def read(facts: Facts, document: bytes) -> None:
             choice.output()
         elif delta.thinking:
             choice.reasoning()
-        elif delta.partial_json == ABRIDGED:
-            choice.end_arguments(event.index, checked=False)
         elif delta.partial_json:
             # Server-side tools stream their input the same way.
             if choice.ends_in_client_call:
-                choice.add_arguments(event.index, delta.partial_json)
+                note_call(choice, event.index, delta.partial_json)
         else:
             _read_stop(facts, delta)
             _read_usage(facts, event.usage)
@@ -109,9 +106,9 @@ def _read_block(choice: Choice, block: _Block) -> None:
 def _read_stop(facts: Facts, stopping: _Stopping) -> None:
     choice = facts.choice()
     choice.stop(stopping.stop_reason)
-    if stopping.stop_reason == "stop_sequence":
-        choice.stop_string = stopping.stop_sequence
-    elif stopping.stop_reason == "refusal" and stopping.stop_details and stopping.stop_details.category:
+    if stopping.stop_sequence:  # llama.cpp names it beside `end_turn`
+        choice.stop_string = stopping.stop_sequence[:MAX_VALUE_LENGTH]
+    if stopping.stop_reason == "refusal" and stopping.stop_details and stopping.stop_details.category:
         facts.refusal_category = clip(stopping.stop_details.category, 64)
     if facts.max_tokens == 0:
         facts.is_generation = False  # it only warms the cache

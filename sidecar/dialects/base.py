@@ -22,6 +22,7 @@ class Conversation:
         self.model = model
         self.max_tokens: int | None = None
         self.turns: dict[object, Facts] = {}  # those in progress, oldest first
+        self.closed = False  # by either side: what is still on its way belongs to turns that are already recorded
         self._report = report
 
     def client_said(self, message: bytes) -> None:
@@ -70,7 +71,7 @@ def note_call(choice: Choice, call: object, arguments: object) -> None:
     """A tool call that the client must run, with all or a fragment of its arguments."""
     choice.client_call()
     if arguments == ABRIDGED:
-        choice.end_arguments(call, checked=False)
+        choice.skip_arguments(call)
     elif arguments and isinstance(arguments, str):
         choice.add_arguments(call, arguments)
 

@@ -118,6 +118,7 @@ class _Limits(Shape):
     maxTokenCount: int | None = None
     max_new_tokens: int | None = None
     max_gen_len: int | None = None
+    max_tokens_to_sample: int | None = None
     max_completion_tokens: int | None = None
     max_tokens: int | None = None
 

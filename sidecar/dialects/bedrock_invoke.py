@@ -87,6 +87,9 @@ def read(facts: Facts, document: bytes) -> None:
         body = _decode(document)
     if reader := _reader_for(body):
         reader(facts, document)
+        for position, item in enumerate(body.choices or ()):
+            if not item.finish_reason:  # DeepSeek and Mistral call it stop_reason
+                facts.choice(position if item.index is None else item.index).stop(item.stop_reason)
     elif not _read_completions(facts, body) and not facts.stream and not body.guardrail:
         facts.is_generation = False  # an embedding, an image or a ranking
     facts.fail(failure_of(body.error))
@@ -98,8 +101,7 @@ def read(facts: Facts, document: bytes) -> None:
 
 
 def _reader_for(body: _Body) -> Reader | None:
-    # DeepSeek R1 has choices, but with a stop_reason in place of a finish_reason.
-    if body.choices is not None and not any(c.stop_reason and not c.finish_reason for c in body.choices):
+    if body.choices is not None:
         return openai_chat.read
     if body.type and body.completion is None:
         return anthropic.read
@@ -110,7 +112,7 @@ def _reader_for(body: _Body) -> Reader | None:
 
 
 def _read_completions(facts: Facts, body: _Body) -> bool:
-    listed = body.results or body.outputs or body.generations or body.completions or body.choices
+    listed = body.results or body.outputs or body.generations or body.completions
     found = False
     for position, item in enumerate(listed or (body,)):
         texts = (item.text, item.outputText, item.generation, item.completion, item.data and item.data.text)

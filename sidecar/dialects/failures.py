@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sidecar.stops.facts import Facts, Failure
+from sidecar.stops.facts import Facts, Failure, is_code
 from sidecar.text import clip
 from sidecar.wire.decoding import Decoder, Shape
 
@@ -16,9 +16,15 @@ def failure_of(error: object) -> Failure | None:
     if not any(error.values()):  # some servers send a blank error with every success
         return None
     fields = [error.get(name) for name in ("code", "status", "type")]
-    names = tuple(clip(field, _MAX_NAME) for field in fields if field and isinstance(field, str))
-    numbers = (*fields, error.get("http_status_code"))
-    return Failure(names, next((n for n in numbers if isinstance(n, int) and 400 <= n < 600), None))
+    names = tuple(clip(field, _MAX_NAME) for field in fields if isinstance(field, str) and is_code(field))
+    statuses = map(_status_in, (*fields, error.get("http_status_code")))
+    return Failure(names, next(filter(None, statuses), None))
+
+
+def _status_in(field: object) -> int | None:
+    if isinstance(field, str) and len(field) == 3 and field.isdecimal():
+        field = int(field)
+    return field if isinstance(field, int) and 400 <= field < 600 else None
 
 
 class _ErrorBody(Shape):
@@ -35,7 +41,8 @@ def read_error_body(facts: Facts, document: bytes) -> None:
     """An error whose fields may be nested under `error` or flat."""
     body = _decode(document)
     flat = {"code": body.code, "status": body.status, "type": None if body.type == "error" else body.type}
-    facts.fail(failure_of(body.error))
+    if nested := failure_of(body.error):
+        facts.fail(Failure(nested.names, nested.status or _status_in(body.status)))
     facts.fail(failure_of(flat) or Failure())
 
 

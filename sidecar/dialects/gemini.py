@@ -1,4 +1,4 @@
-"""Gemini generateContent, on AI Studio and Vertex."""
+"""Gemini generateContent, on AI Studio, Vertex and Code Assist."""
 
 from typing import Any
 
@@ -56,6 +56,7 @@ class _Response(Camel):
     usage_metadata: Usage | None = None
     model_version: str | None = None
     response_id: str | None = None
+    response: "_Response | None" = None  # Code Assist wraps it
     error: Any = None
 
 
@@ -64,6 +65,7 @@ _decode = Decoder(_Response).decode
 
 def read(facts: Facts, document: bytes) -> None:
     body = _decode(document)
+    body = body.response or body
     facts.identify(body.response_id, body.model_version)
     for position, candidate in enumerate(body.candidates or ()):
         choice = facts.choice(position if candidate.index is None else candidate.index)
@@ -117,12 +119,15 @@ class Request(Shape):
     model: str | None = None
     agent: str | None = None  # Interactions
     stream: bool | None = None
+    background: bool | None = None
+    request: "Request | None" = None  # Code Assist
     generationConfig: Config | None = None
     generation_config: Config | None = None
 
     @property
     def config(self) -> Config:
-        return self.generationConfig or self.generation_config or Config()
+        settings = self.request or self
+        return settings.generationConfig or settings.generation_config or Config()
 
     @property
     def limit(self) -> int | None:
@@ -136,12 +141,14 @@ def read_request(facts: Facts, document: bytes) -> None:
     request = _decode_request(document)
     note_request(facts, request.model or request.agent, request.stream, request.limit)
     facts.choices_asked = request.config.candidateCount or request.config.candidate_count
+    if request.background:  # an interaction does not repeat this
+        facts.background = True
 
 
 GENERATE = Dialect(
     "gemini_generate",
     read,
-    posts=paths(r"/(?P<model>[^/:]+)(?::|%3[Aa])(?:generateContent|(?P<stream>streamGenerateContent))"),
+    posts=paths(r"/(?:v1internal|(?P<model>[^/:]+))(?::|%3[Aa])(?:generateContent|(?P<stream>streamGenerateContent))"),
     read_request=read_request,
     error_envelope=google_envelope,
     operation="generate_content",

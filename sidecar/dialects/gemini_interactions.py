@@ -27,6 +27,7 @@ class _Usage(Shape):
     total_output_tokens: int | None = None
     total_cached_tokens: int | None = None
     total_thought_tokens: int | None = None
+    total_tool_use_tokens: int | None = None
 
 
 class _Interaction(Shape):
@@ -85,7 +86,7 @@ def _read_interaction(facts: Facts, interaction: _Interaction) -> None:
     if usage := interaction.usage:
         facts.output_excludes_reasoning = True
         facts.count(
-            usage.total_input_tokens,
+            usage.total_input_tokens and usage.total_input_tokens + (usage.total_tool_use_tokens or 0),
             usage.total_output_tokens,
             usage.total_cached_tokens,
             reasoning=usage.total_thought_tokens,

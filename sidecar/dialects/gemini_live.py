@@ -16,10 +16,18 @@ class _ClientContent(Shape):
     turn_complete: bool | None = None
 
 
+class _RealtimeInput(Shape):
+    text: str | None = None
+    activityEnd: Shape | None = None
+    activity_end: Shape | None = None
+
+
 class _ClientMessage(Shape):
     setup: Request | None = None
     clientContent: _ClientContent | None = None
     client_content: _ClientContent | None = None
+    realtimeInput: _RealtimeInput | None = None
+    realtime_input: _RealtimeInput | None = None
     toolResponse: Shape | None = None
     tool_response: Shape | None = None
 
@@ -52,13 +60,12 @@ class _Session(Conversation):
 
     def client_said(self, message: bytes) -> None:
         said = _decode_client(message)
-        content = said.clientContent or said.client_content
         if said.setup:
             self.model = (said.setup.model or "").rpartition("/")[2][:512] or None
             self.max_tokens = said.setup.limit if is_count(said.setup.limit) else None
             self._awaiting_setup = True
-        elif content and (content.turnComplete or content.turn_complete):
-            self._turn()
+        elif _asks_for_an_answer(said) and not self.turns:
+            self.begin(_TURN)
         elif (said.toolResponse or said.tool_response) and self.turns and self._turn().choice().has_client_call:
             self.end(_TURN)  # the model stopped for these results, and what it says next is a new answer
 
@@ -97,7 +104,16 @@ class _Session(Conversation):
         super().server_closed(code)
 
     def _turn(self) -> Facts:
-        return self.turns.get(_TURN) or self.begin(_TURN)
+        if not self.turns:
+            self.begin(_TURN).start_seen = False
+        return self.turns[_TURN]
+
+
+def _asks_for_an_answer(said: _ClientMessage) -> bool:
+    if content := said.clientContent or said.client_content:
+        return bool(content.turnComplete or content.turn_complete)
+    live = said.realtimeInput or said.realtime_input
+    return bool(live and (live.text or live.activityEnd or live.activity_end))
 
 
 LIVE = Dialect(

@@ -30,22 +30,11 @@ class _Message(Shape):
     refusal: str | None = None
     reasoning: Any = None
     reasoning_content: Any = None
+    executed_tools: list[Shape] | None = None  # Groq ran these itself
     tool_calls: list[ToolCall] | None = None
     function_call: Function | None = None
     audio: Any = None
     images: Any = None
-
-
-class _Choice(Shape):
-    index: int | None = None
-    delta: _Message | None = None
-    message: _Message | None = None
-    text: str | None = None
-    finish_reason: str | int | None = None
-    native_finish_reason: str | None = None  # OpenRouter
-    stop_reason: str | int | None = None  # vLLM
-    matched_stop: Any = None  # SGLang
-    error: Any = None
 
 
 class TokenDetails(Shape):
@@ -61,6 +50,22 @@ class _Usage(Shape):
     prompt_tokens_details: TokenDetails | None = None
     completion_tokens_details: TokenDetails | None = None
     prompt_cache_hit_tokens: int | None = None  # DeepSeek
+    num_cached_tokens: int | None = None  # Mistral
+    cached_tokens: int | None = None  # Together, Moonshot
+    reasoning_tokens: int | None = None  # SGLang
+
+
+class _Choice(Shape):
+    index: int | None = None
+    delta: _Message | None = None
+    message: _Message | None = None
+    text: str | None = None
+    finish_reason: str | int | None = None
+    native_finish_reason: str | None = None  # OpenRouter
+    stop_reason: str | int | None = None  # vLLM
+    matched_stop: Any = None  # SGLang
+    usage: _Usage | None = None  # Moonshot
+    error: Any = None
 
 
 class _Groq(Shape):
@@ -97,6 +102,8 @@ def read(facts: Facts, document: bytes) -> None:
     if body.choices:
         for position, found in enumerate(body.choices):
             _read_choice(facts.choice(position if found.index is None else found.index), found)
+            if found.usage and not body.usage:
+                body.usage = found.usage
     elif body.object == "error":
         read_error_body(facts, document)
     if body.error:
@@ -144,7 +151,7 @@ def _read_message(choice: Choice, message: _Message, *, check_arguments: bool = 
         choice.reasoning()
     if message.refusal:
         choice.refusal()
-    if message.audio or message.images:
+    if message.audio or message.images or message.executed_tools:
         choice.output()
     # Some servers send a blank call with every message.
     if (function := message.function_call) and (function.name or function.arguments):
@@ -154,7 +161,7 @@ def _read_message(choice: Choice, message: _Message, *, check_arguments: bool = 
             continue
         arguments = call.function.arguments if call.function and check_arguments else None
         key = position if call.index is None else call.index
-        if call.id and isinstance(arguments, str) and arguments[:1] == "{":
+        if call.id and (not isinstance(arguments, str) or arguments[:1] in ("", "{")):
             choice.restart_arguments(key)  # some servers give every call the same index, or none
         note_call(choice, key, arguments)
 
@@ -171,7 +178,10 @@ def _read_part(choice: Choice, part: _Part) -> None:
 def _read_usage(facts: Facts, usage: _Usage) -> None:
     prompt = usage.prompt_tokens_details or NO_DETAILS
     reasoning = (usage.completion_tokens_details or NO_DETAILS).reasoning_tokens
-    cached = usage.prompt_cache_hit_tokens if prompt.cached_tokens is None else prompt.cached_tokens
+    if reasoning is None:
+        reasoning = usage.reasoning_tokens
+    spellings = (prompt.cached_tokens, usage.prompt_cache_hit_tokens, usage.num_cached_tokens, usage.cached_tokens)
+    cached = next((count for count in spellings if count is not None), None)
     facts.count(usage.prompt_tokens, usage.completion_tokens, cached, prompt.cache_write_tokens, reasoning)
     if reasoning and usage.total_tokens:
         # xAI and Vertex count reasoning apart from the completion, which shows in their total.

@@ -6,12 +6,14 @@ from typing import Any
 from sidecar.dialects.base import Conversation, Dialect, note_call, note_request, paths
 from sidecar.dialects.failures import failure_of, read_error_body
 from sidecar.dialects.openai_chat import NO_DETAILS, TokenDetails
-from sidecar.stops.facts import Choice, Facts, is_count
+from sidecar.stops.facts import MAX_ID_LENGTH, Choice, Facts, is_count
+from sidecar.text import clip
 from sidecar.wire.decoding import Decoder, Shape
 
 UNFINISHED = frozenset({"queued", "in_progress", "idle"})
 
-_TERMINAL_EVENTS = {f"response.{end}" for end in ("completed", "incomplete", "failed", "cancelled", "done")}
+_ABNORMAL_EVENTS = {"response.incomplete", "response.failed", "response.cancelled"}
+_TERMINAL_EVENTS = {"response.completed", "response.done", *_ABNORMAL_EVENTS}
 _CLIENT_CALLS = {
     "function_call",
     "custom_tool_call",
@@ -29,7 +31,7 @@ class _Part(Shape):
 
 class _Item(Shape):
     type: str | None = None
-    content: list[_Part] | None = None
+    content: list[_Part] | str | None = None
     arguments: Any = None
     execution: str | None = None
     environment: _Part | None = None
@@ -89,6 +91,9 @@ def read_event(facts: Facts, event: Event, document: bytes) -> None:
     elif event.response:
         _read_response(facts, event.response)
         facts.closed |= kind in _TERMINAL_EVENTS
+        if kind in _ABNORMAL_EVENTS and not facts.choice().values:  # the event's name is all that tells
+            facts.unfinished = False
+            facts.choice().stop(kind.removeprefix("response."))
     elif kind in ("error", "response.error", "response.failed"):
         read_error_body(facts, document)
     elif kind == "response.refusal.done":
@@ -111,7 +116,7 @@ def _read_delta(choice: Choice, kind: str) -> None:
 def _read_item(choice: Choice, item: _Item, *, whole: bool) -> None:
     kind = item.type or ""
     if kind == "message":
-        for part in item.content or ():
+        for part in [_Part(text=item.content)] if isinstance(item.content, str) else item.content or ():
             if part.type == "refusal":
                 choice.refusal()
             elif part.text or "text" not in (part.type or "text"):
@@ -138,10 +143,10 @@ def _read_response(facts: Facts, response: _Response) -> None:
     details = response.incomplete_details or response.status_details or _Details()
     facts.fail(failure_of(response.error or details.error))
     choice = facts.choice()
-    if isinstance(response.status, str):
+    if isinstance(value := details.reason or response.status, str):
         facts.unfinished = response.status in UNFINISHED
         if not facts.unfinished:
-            choice.stop(details.reason or response.status)
+            choice.stop(value)
     for item in response.output or ():
         _read_item(choice, item, whole=not facts.unfinished)
     if usage := response.usage:
@@ -150,12 +155,17 @@ def _read_response(facts: Facts, response: _Response) -> None:
         facts.count(usage.input_tokens, usage.output_tokens, cache.cached_tokens, cache.cache_write_tokens, reasoning)
 
 
+class _CacheOptions(Shape):
+    prewarm: bool | None = None
+
+
 class _Create(Shape):
     type: str | None = None
     model: str | None = None
     max_output_tokens: int | None = None
     stream_id: str | None = None
     generate: bool | None = None
+    prompt_cache_options: _CacheOptions | None = None
 
 
 _decode_create = Decoder(_Create).decode
@@ -165,6 +175,8 @@ _serial = count()
 class _Socket(Conversation):
     """Each `response.create` starts a response. Lanes interleave, and each answers in order."""
 
+    _refused_id: str | None = None  # of the last response that an error ended; its terminal event may still come
+
     def client_said(self, message: bytes) -> None:
         create = _decode_create(message)
         if create.type == "response.create":
@@ -172,20 +184,37 @@ class _Socket(Conversation):
             facts.model = facts.max_tokens = None
             note_request(facts, create.model or self.model, True, create.max_output_tokens)
             self.model = facts.model
-            facts.is_generation = create.generate is not False
+            prewarm = create.prompt_cache_options and create.prompt_cache_options.prewarm
+            facts.is_generation = create.generate is not False and not prewarm
 
     def server_said(self, message: bytes) -> None:
         event = decode_event(message)
-        key = next((key for key in self.turns if isinstance(key, tuple) and key[0] == event.stream_id), None)
-        if key is None:
-            if not event.response:
+        lane = [key for key in self.turns if isinstance(key, tuple) and key[0] == event.stream_id]
+        if event.response:
+            response_id = event.response.id and clip(event.response.id, MAX_ID_LENGTH)
+            if response_id and response_id == self._refused_id:
                 return
-            self.begin(key := (event.stream_id, next(_serial)))  # the successor of a steered response
+            if lane and event.type == "response.created" and self.turns[lane[0]].response_id not in (None, response_id):
+                self.end(lane.pop(0))  # its terminal event never came, or could not be read
+            if not lane:
+                lane.append((event.stream_id, next(_serial)))
+                self.begin(lane[0])  # the successor of a steered response
+        if not lane or _is_about_a_buffer(event.error):
+            return
+        # An error with a status refuses a request. One from the response's own stream precedes its terminal event.
+        refusal = event.type == "error" and isinstance(event.status, int)
+        key = next((key for key in lane if self.turns[key].response_id is None), lane[0]) if refusal else lane[0]
         facts = self.turns[key]
         read_event(facts, event, message)
-        # Once a response is under way, its own terminal event follows an error.
-        if facts.closed or (facts.failure and facts.response_id is None):
+        if refusal:
+            self._refused_id = facts.response_id or self._refused_id
+        if refusal or facts.closed or (facts.failure and facts.response_id is None):
             self.end(key)
+
+
+def _is_about_a_buffer(error: object) -> bool:
+    """Uploads to content buffers share the socket, and their errors end no response."""
+    return isinstance(error, dict) and isinstance(details := error.get("details"), dict) and "buffer_id" in details
 
 
 RESPONSES = Dialect(

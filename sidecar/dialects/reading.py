@@ -58,7 +58,8 @@ class ResponseReading(Body):
 
     def skip(self, fault: Fault) -> None:
         # Neither an error page nor the stump that a broken connection leaves is a fault in reading.
-        if fault is not Fault.INVALID or not (self._failed or self._cut):
+        stump = self._cut and not self.stopped
+        if fault is not Fault.INVALID or not (self._failed or stump):
             _note_skipped(self._facts, fault, stopped=self.stopped)
 
     def finish(self, ending: Ending) -> None:
@@ -81,17 +82,26 @@ class SocketReading(Body):
 
     def read(self, document: bytes) -> None:
         conversation = self._conversation
+        if conversation.closed:
+            return
         if not document.startswith(CLOSE):
             (conversation.client_said if self._from_client else conversation.server_said)(document)
-        elif self._from_client:
+            return
+        conversation.closed = True
+        if self._from_client:
             conversation.end_all(Ending.CLIENT_LEFT)
         else:
             conversation.server_closed(int(document.removeprefix(CLOSE)))
 
     def skip(self, fault: Fault) -> None:
-        if not self._from_client:
-            for facts in self._conversation.turns.values():
-                _note_skipped(facts, fault, stopped=self.stopped)
+        if self._from_client:
+            return
+        conversation = self._conversation
+        for facts in conversation.turns.values():
+            _note_skipped(facts, fault, stopped=self.stopped)
+        if self.stopped:  # we will see no more endings, and must not blame the connection for that
+            conversation.closed = True
+            conversation.end_all(Ending.COMPLETE)
 
 
 def _note_skipped(facts: Facts, fault: Fault, *, stopped: bool) -> None:

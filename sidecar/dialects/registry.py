@@ -75,7 +75,8 @@ def _identify(method: str, path: str, websocket: bool) -> Endpoint:
             if model:
                 return Endpoint(dialect, Kind.GENERATION, unquote(model), bool(stream))
             deployment = _AZURE_DEPLOYMENT.search(path)
-            return Endpoint(dialect, Kind.GENERATION, deployment=unquote(deployment[1]) if deployment else None)
+            name = unquote(deployment[1]) if deployment else None
+            return Endpoint(dialect, Kind.GENERATION, stream=True if stream else None, deployment=name)
         elif dialect.polls and (poll := dialect.polls.search(path)) and method == ("POST" if poll["cancel"] else "GET"):
             return Endpoint(dialect, Kind.POLL)
     return Endpoint(OTHER, Kind.OTHER)

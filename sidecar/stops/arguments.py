@@ -13,15 +13,16 @@ _skim = msgspec.json.Decoder(msgspec.Raw).decode
 
 
 class Arguments:
-    __slots__ = ("_malformed", "_open", "_skeleton")
+    __slots__ = ("_malformed", "_open", "_skeleton", "_unchecked")
 
     def __init__(self) -> None:
         self._skeleton = bytearray()  # the JSON with every string emptied
         self._open = ""  # the quote of an unclosed string, and its unfinished escape
         self._malformed = False
+        self._unchecked = False
 
     def add(self, fragment: str) -> None:
-        if self._malformed or len(self._skeleton) > _MAX_SKELETON:
+        if self._malformed or self._unchecked:
             return
         parts = _STRING.split(self._open + fragment)
         self._open = ""
@@ -30,15 +31,21 @@ class Arguments:
             del parts[-3:]
         self._malformed = None in parts[1::3]
         self._skeleton += '""'.join(parts[::3]).encode(errors="replace")
+        if len(self._skeleton) > _MAX_SKELETON:
+            self.stop_checking()
+
+    def stop_checking(self) -> None:
+        self._unchecked = True
+        self._skeleton.clear()
 
     def broken(self) -> bool:
         """No arguments at all are fine, and very many go unchecked."""
-        if len(self._skeleton) > _MAX_SKELETON:
+        if self._unchecked:
             return self._malformed
         if self._malformed or self._open:
             return True
         try:
-            if self._skeleton.strip():
+            if self._skeleton.strip(b" \t\r\n"):
                 _skim(self._skeleton)
         except (ValueError, RecursionError, msgspec.DecodeError):
             return True

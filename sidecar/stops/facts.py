@@ -9,6 +9,7 @@ from sidecar.text import clip
 
 MAX_CHOICES = 1024
 MAX_VALUE_LENGTH = 128
+MAX_ID_LENGTH = 512
 _MAX_VALUES = 16
 _MAX_OPEN_CALLS = 64
 
@@ -72,15 +73,22 @@ class Choice:
         self.has_client_call = self.ends_in_client_call = True
 
     def add_arguments(self, call: object, fragment: str) -> None:
+        self._arguments(call).add(fragment)
+
+    def skip_arguments(self, call: object) -> None:
+        """A fragment went unread, so the rest says nothing about the whole."""
+        self._arguments(call).stop_checking()
+
+    def _arguments(self, call: object) -> Arguments:
         calls = self._calls = self._calls or {}
         if call not in calls:
             if len(calls) == _MAX_OPEN_CALLS:
                 self.end_arguments(next(iter(calls)))
             calls[call] = Arguments()
-        calls[call].add(fragment)
+        return calls[call]
 
-    def end_arguments(self, call: object, *, checked: bool = True) -> None:
-        if self._calls and (arguments := self._calls.pop(call, None)) and checked:
+    def end_arguments(self, call: object) -> None:
+        if self._calls and (arguments := self._calls.pop(call, None)):
             self._bad_arguments |= arguments.broken()
 
     def restart_arguments(self, call: object) -> None:
@@ -98,6 +106,7 @@ class Facts:
     stream: bool | None = None
     max_tokens: int | None = None
     choices_asked: int | None = None
+    start_seen = True  # false for a turn that we first hear of by its output
 
     # The response
     status: int | None = None  # None until an upstream answers
@@ -136,14 +145,14 @@ class Facts:
         choice = self.choices.get(index)
         if choice is None:
             if len(self.choices) == MAX_CHOICES:
-                return self.choices[max(self.choices)]
+                return next(reversed(self.choices.values()))
             choice = self.choices[index] = Choice()
         return choice
 
     def identify(self, response_id: str | None, model: str | None) -> None:
         """The first id and model that are not blank stand."""
         if response_id and self.response_id is None:
-            self.response_id = clip(response_id, 512)
+            self.response_id = clip(response_id, MAX_ID_LENGTH)
         if model and self.response_model is None:
             self.response_model = model[:512]
 
@@ -187,7 +196,12 @@ class Facts:
     @property
     def first_output_at(self) -> float | None:
         times = [choice.first_output_at for choice in self.choices.values() if choice.first_output_at]
-        return min(times) if times else None
+        return min(times) if times and self.start_seen else None
+
+
+def is_code(text: str) -> bool:
+    """Some servers put their message where a code belongs."""
+    return text.split(maxsplit=1) == [text]
 
 
 def is_count(number: int | None) -> bool:

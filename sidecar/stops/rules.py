@@ -2,7 +2,7 @@
 
 import re
 
-from sidecar.stops.facts import MAX_VALUE_LENGTH, Choice, Ending, Facts, Failure
+from sidecar.stops.facts import MAX_VALUE_LENGTH, Choice, Ending, Facts, Failure, is_code
 from sidecar.stops.table import Table
 from sidecar.stops.vocabulary import SEVERITY, Reason, Stop
 from sidecar.text import clip
@@ -43,10 +43,10 @@ def judge(facts: Facts, ending: Ending, table: Table) -> tuple[Stop, ...]:
 
 
 def _is_generation(facts: Facts) -> bool:
-    if facts.status is None or facts.status >= 400 or facts.failure:
+    if facts.status is None or facts.status >= 400:
         return True
     unfinished_job = facts.unfinished and (facts.background or not facts.streamed)
-    return facts.status < 300 and facts.is_generation and not unfinished_job
+    return facts.status < 300 and (facts.failure is not None or (facts.is_generation and not unfinished_job))
 
 
 def _stop_of(choice: Choice, facts: Facts, ending: Ending, table: Table, at_limit: bool) -> Stop:
@@ -79,6 +79,7 @@ def _failed(failure: Failure, status: int, raw: str | None, choice: Choice, tabl
     status = status if over_http else failure.status or status
     error_type = failure.names[0] if failure.names else str(status)
     reason, detail = Reason.ERROR, None
+    raw = raw if raw and is_code(raw) else None  # a `status` in an error body may be its message
     if listed := table.error_codes.get(error_type.lower()):
         reason, raw = listed, error_type
         if over_http and reason in (Reason.CONTENT_FILTER, Reason.CONTEXT_LIMIT):
@@ -109,7 +110,8 @@ def _decide(raw: str | None, choice: Choice, facts: Facts, ending: Ending, table
         return Reason.UNKNOWN, None, "unreadable"
     # Several SDKs hang up at the closing marker, which cancels nothing.
     if ending is Ending.CLIENT_LEFT and not facts.closed:
-        return Reason.CANCELLED, None, "client_streaming" if facts.first_output_at else "client_waiting"
+        begun = any(each.first_output_at for each in facts.choices.values())
+        return Reason.CANCELLED, None, "client_streaming" if begun else "client_waiting"
     if facts.streamed and not facts.closed:
         return Reason.CUT_OFF, None, "early_end"
     if facts.skipped or not facts.has_document:

@@ -72,15 +72,9 @@ GUIDANCE: dict[tuple[Reason, str | None], str] = {
     (Reason.CUT_OFF, "early_end"): "The stream ended with no stop value, which SDKs let pass. Discard it and retry.",
     (Reason.CANCELLED, "client_waiting"): "The client left before any output. Check its timeout.",
     (Reason.CANCELLED, "client_streaming"): "The client left in mid-answer. If no user did that, check its timeout.",
-    (
-        Reason.CANCELLED,
-        "provider",
-    ): "The provider reports an interruption. Treat the answer as partial.",
+    (Reason.CANCELLED, "provider"): "The provider reports an interruption. Treat the answer as partial.",
     (Reason.CANCELLED, "shutdown"): "The call outlasted whystop's grace period. Raise --shutdown-grace.",
-    (
-        Reason.CONTENT_FILTER,
-        None,
-    ): "Tell the user that the answer was withheld. A retry is likely to end alike.",
+    (Reason.CONTENT_FILTER, None): "Tell the user that the answer was withheld. A retry is likely to end alike.",
     (Reason.CONTENT_FILTER, "prompt"): "The prompt was blocked before generating. Change it or the safety settings.",
     (Reason.REFUSAL, None): "Show it as a refusal and do not parse it as an answer. Rephrase, or try another model.",
     (Reason.MALFORMED_CALL, None): "Retry. If it recurs, simplify the tool schemas.",
