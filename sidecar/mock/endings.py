@@ -65,6 +65,7 @@ ENDINGS = {
 
 
 def ending_of_model(model: str) -> str:
+    model = model.rpartition("/")[2]  # Google's SDKs put `models/` in front
     # The longest name wins, since `server-error` also ends in `-error`.
     named = (name for name in ENDINGS if f"-{model}".endswith(f"-{name}"))
     return max(named, key=len, default="normal")
