@@ -1,0 +1,1 @@
+"""Commands for developing whystop. They are not part of the package."""
