@@ -1,0 +1,191 @@
+"""WebSockets: one record for each response or turn."""
+
+import pytest
+
+from sidecar.stops.facts import Ending
+from tests.dialects.bodies import RESPONSES, encode, verdict
+from tools.playback import Playback, socket_frame
+
+REALTIME = "/v1/realtime?model=voice"
+LIVE = "/ws/Service.BidiGenerateContent"
+
+
+def client(message):
+    return True, socket_frame(encode(message), mask=b"abcd")
+
+
+def server(message):
+    return False, socket_frame(encode(message))
+
+
+def close(code, *, from_client=False):
+    return from_client, socket_frame(code.to_bytes(2), 0x88)
+
+
+def create(**fields):
+    return client({"type": "response.create", **fields})
+
+
+def response(kind, response_id, status, **fields):
+    return server({"type": f"response.{kind}", "response": {"id": response_id, "status": status}, **fields})
+
+
+def created(response_id="a", **fields):
+    return response("created", response_id, "in_progress", **fields)
+
+
+def completed(response_id="a", **fields):
+    return response("completed", response_id, "completed", **fields)
+
+
+def content(**fields):
+    return server({"serverContent": fields})
+
+
+def converse(path, *pieces, ending=Ending.COMPLETE):
+    playback = Playback()
+    playback.converse(path, pieces, ending)
+    return playback
+
+
+def reasons(path, *pieces):
+    return [record["reason"] for record in converse(path, *pieces).records]
+
+
+ASK = client({"clientContent": {"turnComplete": True}})
+SPEECH = content(modelTurn={"parts": [{"inlineData": {}}]})
+TURN_COMPLETE = content(turnComplete=True)
+TEXT = server({"type": "response.output_text.delta", "delta": "a", "response_id": "a"})
+# For each API: a response up to its middle, and the rest.
+HALVES = {
+    RESPONSES: ([create(), created(), TEXT], [completed()]),
+    REALTIME: ([created(), TEXT], [response("done", "a", "completed")]),
+    LIVE: ([ASK, SPEECH], [SPEECH, TURN_COMPLETE]),
+}
+
+
+@pytest.mark.parametrize("path", HALVES)
+@pytest.mark.parametrize(
+    ("last", "ending", "expected"),
+    [
+        ([], Ending.COMPLETE, ("cut_off", "connection")),
+        ([], Ending.STALLED, ("cut_off", "timeout")),
+        ([], Ending.SHUTDOWN, ("cancelled", "shutdown")),
+        ([], Ending.CLIENT_LEFT, ("cancelled", "client_streaming")),
+        ([close(1000)], Ending.COMPLETE, ("cut_off", "early_end")),
+        ([close(1001)], Ending.COMPLETE, ("cut_off", "connection")),
+    ],
+)
+def test_the_socket_ends_in_mid_response(path, last, ending, expected):
+    assert list(map(verdict, converse(path, *HALVES[path][0], *last, ending=ending).records)) == [expected]
+
+
+@pytest.mark.parametrize("path", HALVES)
+def test_events_that_cross_the_clients_close_do_not_count_again(path):
+    first, rest = HALVES[path]
+    assert reasons(path, *first, close(1000, from_client=True), *rest, close(1000)) == ["cancelled"]
+
+
+@pytest.mark.parametrize("path", HALVES)
+def test_an_unreadable_message_is_skipped_even_if_it_looks_like_a_close(path):
+    first, rest = HALVES[path]
+    [record] = converse(path, *first, server(b"<close>x"), *rest).records
+    assert (record["reason"], record["skipped_events"]) == ("end_turn", 1)
+
+
+@pytest.mark.parametrize("path", HALVES)
+def test_an_idle_socket_is_a_request_and_no_generation(path):
+    playback = converse(path)
+    assert (playback.records, [request.status for request in playback.requests]) == ([], [101])
+
+
+def test_a_socket_that_can_no_longer_be_read_blames_nobody():
+    damaged = False, socket_frame(b"\xff\xff", 0xC1)
+    found = converse(RESPONSES, create(), damaged, completed(), create(), completed("b")).records
+    assert list(map(verdict, found)) == [("unknown", "unreadable")]
+
+
+def test_lanes_interleave():
+    found = converse(
+        RESPONSES,
+        create(model="x", stream_id="1"),
+        create(model="y", stream_id="2"),
+        response("failed", "b", "failed", stream_id="2"),
+        completed(stream_id="1"),
+    ).records
+    assert [(each["model"], each["reason"]) for each in found] == [("y", "error"), ("x", "end_turn")]
+
+
+def test_a_steered_response_has_a_successor():
+    steered = server({"type": "response.incomplete", "response": {"incomplete_details": {"reason": "steered"}}})
+    assert reasons(RESPONSES, create(), created(), steered, created("b"), completed("b")) == ["cancelled", "end_turn"]
+
+
+@pytest.mark.parametrize("fields", [{"generate": False}, {"prompt_cache_options": {"prewarm": True}}])
+def test_a_warm_up_is_no_generation(fields):
+    assert reasons(RESPONSES, create(**fields), created(), completed()) == []
+
+
+def test_a_lost_terminal_event_does_not_shift_later_responses():
+    found = converse(RESPONSES, create(), created(), server(b"{"), create(model="y"), created("b"), completed("b"))
+    assert [(each["response_id"], each["reason"]) for each in found.records] == [("a", "cut_off"), ("b", "end_turn")]
+
+
+REFUSED = server({"type": "error", "status": 429, "error": {"type": "usage_limit_reached"}})
+STREAM_ERROR = server({"type": "error", "sequence_number": 3, "error": {"code": "server_error"}})
+BUFFER_ERROR = server({"type": "error", "status": 400, "error": {"code": "x", "details": {"buffer_id": "b"}}})
+FAILED = response("failed", "a", "failed")
+
+
+@pytest.mark.parametrize(
+    ("pieces", "expected"),
+    [
+        ([STREAM_ERROR, FAILED], ["error"]),
+        ([STREAM_ERROR, create(), created("b"), completed("b")], ["error", "end_turn"]),
+        ([REFUSED, FAILED], ["error"]),
+        ([create(), REFUSED, completed()], ["error", "end_turn"]),
+        ([BUFFER_ERROR, completed()], ["end_turn"]),
+    ],
+)
+def test_an_error_while_a_response_runs(pieces, expected):
+    assert reasons(RESPONSES, create(), created(), *pieces) == expected
+
+
+def test_a_refused_request_takes_its_advice_from_the_status():
+    [record] = converse(RESPONSES, create(), REFUSED).records
+    assert (record["error_type"], record["advice"]) == ("usage_limit_reached", "retry")
+
+
+def test_realtime_responses_overlap_and_outlive_a_bare_error():
+    ends = [response("done", "b", "cancelled"), response("done", "a", "completed")]
+    found = converse(REALTIME, created(), created("b"), STREAM_ERROR, *ends).records
+    assert [(each["model"], each["reason"]) for each in found] == [("voice", "cancelled"), ("voice", "end_turn")]
+
+
+def test_live_tool_call_and_the_answer_after_it_are_two_turns():
+    pieces = [ASK, server({"toolCall": {}}), client({"toolResponse": {}}), SPEECH, TURN_COMPLETE]
+    assert reasons(LIVE, *pieces) == ["tool_use", "end_turn"]
+
+
+def test_live_interruption():
+    assert reasons(LIVE, SPEECH, content(interrupted=True), TURN_COMPLETE, SPEECH, TURN_COMPLETE) == [
+        "cancelled",
+        "end_turn",
+    ]
+
+
+@pytest.mark.parametrize("asking", [{"text": "hi"}, {"activityEnd": {}}])
+def test_live_input_that_gets_an_empty_answer(asking):
+    [record] = converse(LIVE, client({"realtimeInput": asking}), TURN_COMPLETE).records
+    assert verdict(record) == ("end_turn", "no_output")
+
+
+def test_live_has_a_time_to_first_output_only_if_the_turns_start_was_seen():
+    asked, unasked = converse(LIVE, ASK, SPEECH, TURN_COMPLETE, SPEECH, TURN_COMPLETE).generations
+    assert asked.first_output_seconds is not None
+    assert unasked.first_output_seconds is None
+
+
+def test_live_refuses_a_setup_by_closing():
+    [record] = converse(LIVE, client({"setup": {"model": "models/typo"}}), close(1008)).records
+    assert (record["model"], record["reason"], record["error_type"]) == ("typo", "error", "websocket_1008")

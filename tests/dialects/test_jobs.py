@@ -1,0 +1,72 @@
+"""A background job's ending counts once."""
+
+import pytest
+
+from sidecar.stops.facts import Ending
+from tests.dialects.bodies import INTERACTIONS, RESPONSES, encode, sse
+from tools.playback import Playback
+
+BACKGROUND = b'{"model":"m","background":true}'
+
+
+def job(status, **fields):
+    return {"id": "job", "status": status, "background": True, **fields}
+
+
+def event(status):
+    return sse({"type": "response.created" if status == "queued" else f"response.{status}", "response": job(status)})
+
+
+def poll(playback, body, path=RESPONSES, **options):
+    playback.call(f"{path}/job", b"", [encode(body)], method="GET", **options)
+    return [record["reason"] for record in playback.records]
+
+
+def test_the_first_poll_that_shows_the_end_counts_and_has_no_duration():
+    playback = Playback()
+    playback.call(RESPONSES, BACKGROUND, [encode(job("queued"))])
+    seen = [poll(playback, job(status)) for status in ("in_progress", "failed", "failed", "in_progress", "failed")]
+    assert seen == [[], ["error"], ["error"], ["error"], ["error"]]
+    assert playback.generations[0].duration_seconds is None
+    assert len(playback.requests) == 6
+
+
+def test_a_failed_poll_says_nothing_about_the_job():
+    playback = Playback()
+    assert poll(playback, {"error": {"code": "server_error"}}, status=500) == []
+    assert poll(playback, encode(job("completed"))[:-1], ending=Ending.BROKEN) == []
+    assert poll(playback, job("completed")) == ["end_turn"]
+
+
+def test_fetching_a_foreground_answer_does_not_count_it_again():
+    playback = Playback()
+    assert poll(playback, job("completed", background=False)) == []
+    playback.call(INTERACTIONS, b"{}", [encode(job("completed"))])
+    assert poll(playback, job("completed"), INTERACTIONS) == ["end_turn"]
+
+
+def test_a_replayed_stream_counts_only_for_a_job_that_was_seen_running():
+    playback = Playback()
+    assert poll(playback, event("completed")) == []
+    playback.call(RESPONSES, BACKGROUND, [event("queued")], ending=Ending.CLIENT_LEFT)
+    assert poll(playback, event("completed")) == poll(playback, event("completed")) == ["end_turn"]
+
+
+@pytest.mark.parametrize("ending", [Ending.BROKEN, Ending.CLIENT_LEFT])
+def test_a_background_interaction_outlives_its_stream(ending):
+    playback = Playback()
+    created = {"event_type": "interaction.created", "interaction": {"id": "job", "status": "in_progress"}}
+    playback.call(INTERACTIONS, BACKGROUND, [sse(created)], ending=ending)
+    assert poll(playback, job("incomplete"), INTERACTIONS) == ["max_tokens"]
+
+
+def test_a_poll_that_overtakes_the_stream():
+    playback = Playback()
+
+    def stream():
+        yield event("queued")
+        poll(playback, job("completed"))
+        yield event("completed")
+
+    playback.call(RESPONSES, BACKGROUND, stream())
+    assert len(playback.records) == 1
