@@ -17,7 +17,11 @@ class Address(NamedTuple):
     def parse(cls, text: str, what: str) -> Self:
         host, colon, port = text.strip().rpartition(":")
         bare_ipv6 = ":" in host and not host.startswith("[")
-        if not (colon and host and port.isdecimal() and int(port[:6]) < 65536) or bare_ipv6 or "/" in host:
+        if (
+            not (colon and host and port.isdecimal() and len(port) < 6 and int(port) < 65536)
+            or bare_ipv6
+            or "/" in host
+        ):
             raise UserError(f"{what} must be HOST:PORT, such as 127.0.0.1:8484, 0.0.0.0:8484 or [::1]:8484")
         return cls(host.strip("[]"), int(port))
 

@@ -1,5 +1,6 @@
 """Settings. Flags and WHYSTOP_* variables, which the command has already merged, take precedence over the file."""
 
+import os
 import re
 import tomllib
 from collections.abc import Iterable, Mapping
@@ -21,10 +22,13 @@ from sidecar.stops.vocabulary import Reason, Stop
 _DAY = 86400
 _Seconds = Annotated[float, msgspec.Meta(gt=0, le=7 * _DAY)]
 _SecondsOrNone = Annotated[float, msgspec.Meta(ge=0, le=7 * _DAY)]
+_FileName = Annotated[str, msgspec.Meta(pattern=r"^[^\x00]*$")]
 _Dollars = Annotated[float, msgspec.Meta(ge=0, le=1e6)]
 
 _MAX_LABEL_HEADERS = 4
-_SECRET_HEADER = re.compile(r"authorization|cookie|api-?key|token|secret|password|signature|subscription-key")
+_SECRET_HEADER = re.compile(
+    r"auth\b|authoriz|authentic|cookie|apikey|\bkey\b|token|secret|password|signature|credential"
+)
 _OWN_NAMES = {
     *(
         "provider",
@@ -68,9 +72,9 @@ class Options(msgspec.Struct, forbid_unknown_fields=True):
     upstream: str | _RouteOptions | None = None
     routes: dict[str, str | _RouteOptions] = {}
     allowed_hosts: tuple[str, ...] = ()
-    tls_cert: str | None = None
-    tls_key: str | None = None
-    ca_file: str | None = None
+    tls_cert: _FileName | None = None
+    tls_key: _FileName | None = None
+    ca_file: _FileName | None = None
     connect_timeout: _Seconds = 10
     idle_timeout: _Seconds = 3600
     shutdown_grace: _SecondsOrNone = 25
@@ -127,7 +131,7 @@ def _read_file(file: Path) -> dict[str, Any]:
     _convert(values, f"{file}: ")
     for key in ("tls_cert", "tls_key", "ca_file"):
         if key in values:
-            values[key] = str(file.parent / Path(values[key]).expanduser())
+            values[key] = str(file.parent / os.path.expanduser(values[key]))
     return values
 
 

@@ -20,7 +20,9 @@ class Route:
 
     @property
     def display_url(self) -> str:
-        return str(self.url.with_user(None)).rstrip("/")
+        """Without credentials, or a path in which a gateway may keep its token."""
+        path = self.url.raw_path.rstrip("/")
+        return f"{self.url.origin()}{path if path in ('', '/v1') else '/…'}"
 
 
 class Provider(NamedTuple):

@@ -45,8 +45,7 @@ class Admin:
         with suppress(TimeoutError):
             async with asyncio.timeout(patience):
                 await self._scraped.wait()
-                while self._listener.has_unsent_bytes():  # noqa: ASYNC110  # transports have no event for this
-                    await asyncio.sleep(0.02)
+                await self._listener.until_sent(patience)
 
     def stop(self) -> None:
         self._listener.close()

@@ -5,15 +5,13 @@ the observer another turn, and at the end.
 """
 
 import asyncio
-import socket
-import struct
 from contextlib import suppress
 
 from aiohttp import StreamReader, web
 from aiohttp.connector import Connection
 from aiohttp.http import HttpVersion11, RawResponseMessage
 
-from sidecar.proxy import heads
+from sidecar.proxy import heads, transports
 from sidecar.proxy.link import Link
 from sidecar.proxy.routing import Destination
 from sidecar.proxy.upstream import Upstream, cause_of
@@ -21,7 +19,9 @@ from sidecar.proxy.watching import Watch
 from sidecar.stops.facts import Ending
 
 _UPLOAD_PATIENCE = 1.0  # seconds to read the rest of a request that is already answered, for the model that it names
-_FLUSH_PATIENCE = 60.0  # seconds for a client to take what arrived before a cut
+_LAST_FRAMES_PATIENCE = 60.0  # seconds for an upstream to take what a WebSocket client sent before it left
+
+_closing: set[asyncio.Task[None]] = set()  # the loop itself keeps no task alive
 
 
 class _TunnelReader(StreamReader):
@@ -31,12 +31,16 @@ class _TunnelReader(StreamReader):
         super().feed_data(data)
         return False, b""
 
+    def rest(self) -> bytes:
+        return b"".join(self._buffer)
+
 
 class Exchange:
     __slots__ = (
         "_chunked",
         "_client",
         "_connection",
+        "_frames",
         "_link",
         "_paused",
         "_request",
@@ -64,6 +68,7 @@ class Exchange:
         self._client = client
         self._connection: Connection | None = None
         self._link: Link | None = None
+        self._frames: _TunnelReader | None = None
         self._upload: asyncio.Task[None] | None = None
         self._wake: asyncio.Future[None] | None = None
         self._request_sent = False
@@ -72,8 +77,6 @@ class Exchange:
 
     async def run(self, upstream: Upstream, destination: Destination, *, websocket: bool) -> None:
         try:
-            if self._request.protocol.writing_paused:  # the client has yet to take its last response
-                await self._request.writer.drain()
             await self._start(upstream, destination, websocket)
             while self.ending is None:
                 if self._paused:
@@ -125,7 +128,7 @@ class Exchange:
                     # A web page, which always sends Origin with a POST, may not borrow the URL's credentials.
                     b"" if "Authorization" in headers or "Origin" in headers else upstream.authorization,
                     upstream.proxy_authorization,
-                    heads.UPGRADE if websocket else heads.CHUNKED if chunked else b"",
+                    heads.UPGRADE if websocket else heads.chunked(headers) if chunked else b"",
                     b"\r\n",
                     heads.framed(body, last=whole) if chunked else body,
                 )
@@ -205,7 +208,9 @@ class Exchange:
         elif head.code >= 200:
             self.answered = True
             self._chunked = modern and "Content-Length" not in head.headers and bool(self._link and self._link.has_body)
-            framing = heads.CHUNKED * self._chunked + heads.CLOSE * (not self.keep_alive)
+            framing = (heads.chunked(head.headers) if self._chunked else b"") + (
+                b"" if self.keep_alive else heads.CLOSE
+            )
         elif head.code == 100 or not modern:
             return b""
         reason = head.reason.encode(errors="surrogateescape")
@@ -214,7 +219,8 @@ class Exchange:
 
     def _open_tunnel(self) -> None:
         protocol = self._request.protocol
-        frames = _TunnelReader(protocol, 64 * 1024, loop=asyncio.get_running_loop())
+        transports.pause_at_the_socket(self._client)
+        frames = self._frames = _TunnelReader(protocol, 64 * 1024, loop=asyncio.get_running_loop())
         protocol.set_parser(frames)  # type: ignore[arg-type]
         self._request_sent = False
         self._upload = asyncio.create_task(self._relay_upload(frames, chunked=False))
@@ -235,8 +241,18 @@ class Exchange:
 
     # The end
 
-    def time_out(self) -> None:
-        """Nothing has moved for too long. The side that we are waiting for is at fault."""
+    def check(self, elapsed: float, idle_timeout: float) -> None:
+        """Look for the failures that raise no event. `elapsed` is the time since the last check."""
+        uploading = not (self._request_sent or self._request.content.is_eof())
+        if self.quiet_seconds >= idle_timeout:
+            self._time_out()
+        # aiohttp queues a malformed chunk as the next request, and leaves this one waiting.
+        elif uploading and (self._request.protocol._messages or transports.was_reset(self._client)):
+            self.finish(Ending.CLIENT_LEFT)
+        self.quiet_seconds += elapsed
+
+    def _time_out(self) -> None:
+        """The side that we are waiting for is at fault."""
         upstream_is_full = self._link is not None and self._link.writing_paused
         if self._request.protocol.writing_paused or not (self._request_sent or upstream_is_full or self.answered):
             self.finish(Ending.CLIENT_LEFT)
@@ -249,11 +265,10 @@ class Exchange:
             return
         self.ending = ending
         self._release(reusable=ending is Ending.COMPLETE and self._request_sent)
-        if ending is Ending.COMPLETE:
-            if self.tunnel:
-                self._close_client()
-        elif self.answered or ending in (Ending.CLIENT_LEFT, Ending.SHUTDOWN):
-            self._cut_client()
+        if ending is not Ending.COMPLETE:
+            self.keep_alive = False
+        if ending is Ending.CLIENT_LEFT or (ending is Ending.SHUTDOWN and self._request.protocol.writing_paused):
+            self._client.abort()
         self._notify()
 
     def _release(self, *, reusable: bool) -> None:
@@ -267,35 +282,33 @@ class Exchange:
             connection.release()
             return
         link.on_idle_close = None
-        if self.tunnel and link.transport:  # the client's last frames may still be on their way
-            _close_after_flush(link.transport)
+        if self._frames and link.is_connected() and link.transport:
+            link.transport.write(self._frames.rest())
+            task = asyncio.create_task(_close_when_sent(connection, link.transport))
+            _closing.add(task)
+            task.add_done_callback(_closing.discard)
         else:
             link.abort()
-        connection.close()
+            connection.close()
 
-    def _cut_client(self) -> None:
-        """Break the connection after the bytes that did arrive, so that the client cannot take them for all."""
-        self.keep_alive = False
-        if self._client.is_closing():
+    async def see_off(self, patience: float) -> None:
+        """Let the client take what arrived. If that was not all, break the connection so that it can tell."""
+        client = self._client
+        await transports.until_sent(client, patience)
+        if client.is_closing():
             return
-        if self._request.version != HttpVersion11 and (sock := self._client.get_extra_info("socket")):
-            # In HTTP/1.0 a close is the normal end, and only a reset is not.
-            sock.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
-        self._close_client()
-
-    def _close_client(self) -> None:
-        out_of_time = self.ending is Ending.SHUTDOWN and self._request.protocol.writing_paused
-        if self.ending is Ending.CLIENT_LEFT or out_of_time:
-            self._client.abort()
-        else:
-            _close_after_flush(self._client)
+        if self.ending is not Ending.COMPLETE and self._request.version != HttpVersion11:
+            transports.reset(client)  # in HTTP/1.0 a close is the normal end
+        elif self.ending is not Ending.COMPLETE or self.tunnel:
+            client.close()
 
     def _notify(self) -> None:
         if self._wake and not self._wake.done():
             self._wake.set_result(None)
 
 
-def _close_after_flush(transport: asyncio.Transport) -> None:
-    if transport.get_write_buffer_size():
-        asyncio.get_running_loop().call_later(_FLUSH_PATIENCE, transport.abort)
-    transport.close()
+async def _close_when_sent(connection: Connection, transport: asyncio.Transport) -> None:
+    try:
+        await transports.until_sent(transport, _LAST_FRAMES_PATIENCE)
+    finally:
+        connection.close()

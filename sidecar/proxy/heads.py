@@ -1,6 +1,8 @@
 """Header blocks. We pass on the bytes that were parsed, so spelling, order and repeats all survive."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
+
+from multidict import MultiMapping
 
 _HOP_BY_HOP = frozenset(
     {
@@ -17,9 +19,14 @@ _HOP_BY_HOP = frozenset(
 )
 _NOT_FOR_UPSTREAM = _HOP_BY_HOP | {b"host", b"expect"}
 
-CHUNKED = b"Transfer-Encoding: chunked\r\n"
 CLOSE = b"Connection: close\r\n"
 UPGRADE = b"Connection: Upgrade\r\nUpgrade: websocket\r\n"
+
+
+def chunked(headers: MultiMapping[str]) -> bytes:
+    """The header for a body that we frame. Any other transfer coding is still on its bytes."""
+    codings = headers.get("Transfer-Encoding", "").lower().removesuffix("chunked").rstrip(", ")
+    return b"Transfer-Encoding: %b\r\n" % f"{codings}, chunked".lstrip(", ").encode(errors="replace")
 
 
 def framed(data: bytes, *, last: bool) -> bytes:
@@ -28,9 +35,9 @@ def framed(data: bytes, *, last: bool) -> bytes:
     return chunk + b"0\r\n\r\n" if last else chunk
 
 
-def end_to_end(raw: Iterable[tuple[bytes, bytes]], headers: Mapping[str, str], *, request: bool) -> bytes:
+def end_to_end(raw: Iterable[tuple[bytes, bytes]], headers: MultiMapping[str], *, request: bool) -> bytes:
     dropped = _NOT_FOR_UPSTREAM if request else _HOP_BY_HOP
-    connection = headers.get("Connection")
+    connection = ",".join(headers.getall("Connection", ()))
     if connection and connection != "keep-alive":
         named = connection.lower().encode(errors="replace").replace(b",", b" ").split()
         dropped = dropped.union(named) - {b"content-length"}  # without it the body would pass for another message

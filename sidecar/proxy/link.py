@@ -16,6 +16,7 @@ from aiohttp import StreamReader
 from aiohttp.client_proto import ResponseHandler
 from aiohttp.http import HttpResponseParser, RawResponseMessage
 
+from sidecar.proxy import transports
 from sidecar.proxy.listening import MAX_HEADER_SIZE, MAX_HEADERS
 
 if sys.platform == "darwin":
@@ -72,6 +73,7 @@ class Link(ResponseHandler):
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         super().connection_made(transport)
+        transports.pause_at_the_socket(transport)
         if sock := transport.get_extra_info("socket"):
             sock.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
             sock.setsockopt(socket.IPPROTO_TCP, _KEEPALIVE_OPTION, _KEEPALIVE_SECONDS)
@@ -104,7 +106,7 @@ class Link(ResponseHandler):
         if receiver is None:
             if self.idle_since is None:
                 super().data_received(data)  # a proxy's answer to CONNECT
-            else:
+            elif not self._tunnel:
                 self.abort()  # nobody asked
         elif self._tunnel:
             receiver.on_response(None, data, last=False)
@@ -126,7 +128,7 @@ class Link(ResponseHandler):
             for head, body in messages:
                 if head.should_close or head.code == 101:
                     self.force_close()
-                if head.code == 101 and not self._may_upgrade:
+                if head.code < 100 or (head.code == 101 and not self._may_upgrade):
                     receiver.on_broken("invalid_response")
                 elif head.code == 101:
                     self._tunnel = True
@@ -158,6 +160,9 @@ class Link(ResponseHandler):
             receiver.on_broken("invalid_response")
 
     def connection_lost(self, exc: BaseException | None) -> None:
+        if exc and self._receiver and self.transport:  # such as an early 413, from a server that then closed
+            for data in transports.unread_bytes(self.transport):
+                self.data_received(data)
         super().connection_lost(exc)
         self._exception = None  # unused here, and its traceback would hold on to us
         answered = self._tunnel or self._body is not None

@@ -8,11 +8,13 @@ from aiohttp import web
 
 from sidecar.address import Address, binding, is_loopback
 from sidecar.errors import UserError
+from sidecar.proxy import transports
 from sidecar.proxy.routing import HostGuard
 
 MAX_HEADER_SIZE = 64 * 1024
 MAX_HEADERS = 256
 _BACKLOG = 4096
+_LEAST_PATIENCE = 0.1
 
 Handler = Callable[[web.BaseRequest], Awaitable[web.StreamResponse]]
 
@@ -62,8 +64,9 @@ class Listener:
         if self._socket:
             self._socket.close()
 
-    def has_unsent_bytes(self) -> bool:
-        return any(client.transport and client.transport.get_write_buffer_size() for client in self._server.connections)
+    async def until_sent(self, patience: float) -> None:
+        clients = [client.transport for client in self._server.connections if client.transport]
+        await asyncio.gather(*[transports.until_sent(client, max(patience, _LEAST_PATIENCE)) for client in clients])
 
     def close(self) -> None:
         self.stop_accepting()

@@ -67,7 +67,7 @@ class Relay:
 
     async def start(self) -> None:
         await self._listener.open("--listen", self._tls)
-        self._watchdog = asyncio.create_task(self._end_quiet_exchanges())
+        self._watchdog = asyncio.create_task(self._check_exchanges())
 
     async def stop(self, grace: float) -> None:
         """Let calls in flight finish for `grace` seconds, then cancel the rest."""
@@ -76,14 +76,15 @@ class Relay:
         for exchange in self._exchanges:
             exchange.keep_alive = False
         deadline = asyncio.get_running_loop().time() + grace
-        while (self._exchanges or self._listener.has_unsent_bytes()) and asyncio.get_running_loop().time() < deadline:
+        while self._exchanges and asyncio.get_running_loop().time() < deadline:
             _cancel(exchange for exchange in self._exchanges if exchange.watch.between_turns)
             await asyncio.sleep(_POLL_SECONDS)
         _cancel(self._exchanges)
-        self._listener.close()
         for _ in range(50):  # each exchange records itself as it unwinds
             if self._exchanges:
                 await asyncio.sleep(_POLL_SECONDS)
+        await self._listener.until_sent(deadline - asyncio.get_running_loop().time())
+        self._listener.close()
         if self._watchdog:
             self._watchdog.cancel()
         for upstream in self._upstreams.values():
@@ -108,10 +109,12 @@ class Relay:
         self._exchanges.add(exchange)
         try:
             await exchange.run(self._upstreams[route], destination, websocket=websocket)
+            if exchange.answered or exchange.ending not in (Ending.BROKEN, Ending.STALLED):
+                if not exchange.keep_alive or client.get_write_buffer_size():
+                    await exchange.see_off(self._options.idle_timeout)
+                return _SENT[exchange.keep_alive]
         finally:
             self._exchanges.discard(exchange)
-        if exchange.answered or exchange.ending not in (Ending.BROKEN, Ending.STALLED):
-            return _SENT[exchange.keep_alive]
         status, code = (504, "upstream_timeout") if exchange.ending is Ending.STALLED else (502, "upstream_unreachable")
         message = f"whystop got no answer from the upstream '{route.provider}': {_CAUSES[exchange.cause or 'timeout']}."
         return self._error(request, destination.target, RefusedError(status, code, message))
@@ -123,16 +126,14 @@ class Relay:
             response.force_close()
         return response
 
-    async def _end_quiet_exchanges(self) -> None:
+    async def _check_exchanges(self) -> None:
         """One sweep for all exchanges costs less than a timer for each piece."""
         limit = self._options.idle_timeout
-        period = min(5.0, limit / 4)
+        period = min(1.0, limit / 4)
         while True:
             await asyncio.sleep(period)
             for exchange in list(self._exchanges):
-                if exchange.quiet_seconds >= limit:
-                    exchange.time_out()
-                exchange.quiet_seconds += period
+                exchange.check(period, limit)
 
 
 def _asks_for_websocket(request: web.BaseRequest) -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from opentelemetry.sdk.resources import SERVICE_NAME, Resource
 from opentelemetry.sdk.trace import ReadableSpan, TracerProvider
 from opentelemetry.sdk.trace.export import SpanExporter, SpanExportResult
-from opentelemetry.sdk.trace.sampling import Decision
+from opentelemetry.sdk.trace.sampling import Decision, Sampler
 from opentelemetry.sdk.util.instrumentation import InstrumentationScope
 from opentelemetry.trace import (
     NonRecordingSpan,
@@ -48,7 +48,7 @@ class Spans:
         if str(self._resource.attributes[SERVICE_NAME]).startswith("unknown_service"):
             self._resource = self._resource.merge(Resource({SERVICE_NAME: "whystop"}))
         # Unless a sampler is chosen, every generation gets its span: the rare endings are the ones that matter.
-        self._sampler = TracerProvider(shutdown_on_exit=False).sampler if os.getenv("OTEL_TRACES_SAMPLER") else None
+        self._sampler = _chosen_sampler() if os.getenv("OTEL_TRACES_SAMPLER") else None
         self.backlog = Backlog[Generation](
             "spans",
             self._export,
@@ -102,6 +102,13 @@ def _parent_context(origin: Origin) -> SpanContext | None:
     return SpanContext(
         int(parent.trace_id, 16), int(parent.span_id, 16), True, TraceFlags(int(parent.flags, 16)), state
     )
+
+
+def _chosen_sampler() -> Sampler:
+    try:
+        return TracerProvider(shutdown_on_exit=False).sampler
+    except ValueError as error:
+        raise UserError(f"an OTEL_* variable is not valid: {error}") from None
 
 
 def _make_exporter() -> SpanExporter:

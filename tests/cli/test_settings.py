@@ -93,6 +93,7 @@ def test_a_file_saved_on_windows_reads_the_same(tmp_path):
         ([*LOCAL, "--tls-cert", __file__, "--tls-key", __file__], "not a PEM"),
         ([*LOCAL, "--ca-file", "absent.pem"], "No such file"),
         ([*LOCAL, "--label-header", "key=Authorization"], "credential"),
+        ([*LOCAL, "--label-header", "key=x-auth-key"], "credential"),
         ([*LOCAL, "--label-header", "model=x-model"], "already"),
         ([*LOCAL, "--label-header", "level=x-level"], "already"),
         ([*LOCAL, "--config", "absent\x1b.toml"], "cannot read absent\\x1b.toml"),
@@ -115,6 +116,8 @@ def test_a_bad_flag(arguments, words):
         (b'[reasons.gemini]\nSAFETY = "refusal"', "unknown dialect 'gemini'"),
         (b'[routes.a]\nurl = "http://a.example"\ndialect = "openai"', "unknown HTTP dialect"),
         (b'[routes.a]\nuri = "http://a.example"', "`uri`"),
+        (b'ca_file = "~nobody-at-all/ca.pem"', "No such file"),
+        (b'ca_file = "\\u0000"', "ca_file"),
         (b"[prices]\nm = { input = -1, output = 1 }", "input"),
     ],
 )

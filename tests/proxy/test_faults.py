@@ -2,6 +2,8 @@
 
 import json
 import socket
+import struct
+import threading
 import time
 
 import pytest
@@ -124,6 +126,31 @@ def test_an_abandoned_upload_never_looks_whole_to_the_upstream(sidecar, upstream
         eventually(lambda: len(upstream.calls) > before)
     assert eventually(lambda: outcome) == ["broken"]
     assert stop_of(records[0]) == ("cancelled", "client_waiting")
+
+
+@pytest.mark.parametrize("mishap", ["malformed chunk", "reset while held back"])
+def test_an_upload_that_fails_silently_is_noticed(sidecar, upstream, mishap):
+    ended = threading.Event()
+    upstream.script, before = lambda call: (ended.wait(60), call.close()), len(upstream.calls)
+    head = b"POST %s HTTP/1.1\r\nHost: localhost\r\nTransfer-Encoding: chunked\r\n\r\n" % CHAT.encode()
+    with connect(sidecar, head + chunk(b"{")) as sock, sidecar.recording() as records:
+        eventually(lambda: len(upstream.calls) > before)
+        if mishap == "malformed chunk":
+            sock.sendall(b"ZZ\r\n")
+        else:
+            fill(sock, chunk(b" " * 100_000), 400 << 20)
+            sock.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+            sock.close()
+    ended.set()
+    assert stop_of(records[0]) == ("cancelled", "client_waiting")
+
+
+def test_an_early_answer_survives_the_failed_write_that_follows_it(sidecar, upstream):
+    upstream.script = lambda call: (call.send(response(b"too large", 413)), call.close())
+    request = post(b"x" * 8_000_000, path="/upload")
+    for _ in range(20):
+        with connect(sidecar, request) as sock:
+            assert read_until(sock, b"\r\n\r\n").startswith(b"HTTP/1.1 413")
 
 
 def test_an_answer_during_the_upload_reaches_the_client(sidecar, upstream):

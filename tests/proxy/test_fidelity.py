@@ -95,6 +95,13 @@ def test_each_piece_passes_before_the_next_is_sent_in_both_directions(sidecar, u
         assert read_until(sock, LAST_CHUNK) == LAST_CHUNK
 
 
+def test_another_transfer_coding_stays_declared(sidecar, upstream):
+    coded = b"Transfer-Encoding: gzip, chunked\r\n\r\n" + chunk(gzip.compress(b"hi")) + LAST_CHUNK
+    upstream.script = answer(b"HTTP/1.1 200 OK\r\n" + coded)
+    with connect(sidecar, b"GET / HTTP/1.1\r\nHost: localhost\r\n\r\n") as sock:
+        assert read_until(sock, b"\r\n" + LAST_CHUNK) == b"HTTP/1.1 200 OK\r\n" + coded
+
+
 def test_expect_is_answered_here(sidecar, upstream):
     upstream.script = answer(response(b"ok"))
     with connect(sidecar, post(b"body", extra=b"Expect: 100-continue\r\n")[:-4]) as sock:

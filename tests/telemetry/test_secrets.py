@@ -52,7 +52,7 @@ def test_no_secret_is_emitted():
     with collecting() as (env, exports), scripted() as upstream, socket.socket() as refusing:
         refusing.bind(("127.0.0.1", 0))
         url = upstream.url.replace("//", f"//{MARKER}:{MARKER}@")
-        down = f"down=http://{MARKER}:{MARKER}@127.0.0.1:{refusing.getsockname()[1]}"
+        down = f"down=http://{MARKER}:{MARKER}@127.0.0.1:{refusing.getsockname()[1]}/{MARKER}"
         env |= {"OTEL_EXPORTER_OTLP_HEADERS": f"malformed {MARKER}", "PYTHONASYNCIODEBUG": "1"}
         with serve(url, "--route", down, env=env) as sidecar:
             for scripted_response in RESPONSES:

@@ -1,0 +1,112 @@
+"""Whoever closes first, and however slow the other side is, the last bytes arrive. With TLS too."""
+
+import socket
+import ssl
+import threading
+import time
+from contextlib import contextmanager, suppress
+
+import pytest
+import trustme
+
+from tests.rig.client import post, read_until
+from tests.rig.process import serve
+from tests.rig.programs import eventually
+from tests.rig.upstream import chat_body, response, scripted
+
+HANDSHAKE = b"GET /socket HTTP/1.1\r\nHost: localhost\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n"
+SWITCH = b"HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n"
+
+
+@pytest.fixture(params=["plain", "tls"])
+def relay(request, tmp_path):
+    """Starts a sidecar before `script`, and gives it with a client that has a small receive buffer."""
+    authority, secure = trustme.CA(), request.param == "tls"
+    certificate = authority.issue_cert("127.0.0.1")
+    authority.cert_pem.write_to_path(ca := tmp_path / "ca.pem")
+    certificate.private_key_and_cert_chain_pem.write_to_path(pem := tmp_path / "both.pem")
+    certificate.configure_cert(server := ssl.create_default_context(ssl.Purpose.CLIENT_AUTH))
+    flags = ["--ca-file", ca, "--tls-cert", pem, "--tls-key", pem] * secure
+
+    @contextmanager
+    def start(script):
+        with scripted(script, tls=server if secure else None) as upstream, serve(upstream.url, *flags) as sidecar:
+            sock = socket.socket()
+            sock.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 65536)
+            sock.settimeout(60)
+            sock.connect(sidecar.address)
+            if secure:
+                sock = ssl.create_default_context(cafile=ca).wrap_socket(sock, server_hostname="127.0.0.1")
+            with sock:
+                yield sidecar, sock
+
+    return start
+
+
+def read_slowly(read, between=lambda: None):
+    size = 0
+    with suppress(ConnectionError, ssl.SSLError):
+        while piece := read(16384):
+            size += len(piece)
+            time.sleep(0.001)
+            between()
+    return size
+
+
+@pytest.mark.parametrize("size", [600_000, 6_000_000])
+def test_of_a_response_after_which_the_upstream_closes(relay, size):
+    whole = response(chat_body("stop", "x" * size), headers={"Connection": "close"})
+    with relay(lambda call: (call.body(), call.send(whole), call.close())) as (sidecar, sock):
+        sock.sendall(post(b"{}", extra=b"Connection: close\r\n"))
+        assert read_slowly(sock.recv) == len(whole)
+        assert sidecar.records(1)[0]["reason"] == "end_turn"
+
+
+@pytest.mark.parametrize("size", [3_900_000, 4_200_000])  # about what the kernel's buffers hold
+def test_of_a_response_at_shutdown(relay, size):
+    whole = response(b"x" * size)
+    with relay(lambda call: (call.body(), call.send(whole))) as (sidecar, sock):
+        sock.sendall(post(path="/download"))
+        first = sock.recv(100)
+        time.sleep(0.3)
+        sidecar.process.terminate()
+        time.sleep(0.5)
+        assert len(first) + read_slowly(sock.recv) == len(whole)
+        assert sidecar.process.wait(30) == 0
+
+
+def test_of_a_websocket_whose_client_is_still_sending(relay):
+    go = threading.Event()
+
+    def script(call):
+        call.send(SWITCH)
+        go.wait(60)
+        call.send(b"x" * 3_000_000)
+        socket.socket.shutdown(call.sock, socket.SHUT_WR)
+        call.wait_for_hang_up()
+
+    def ping():
+        with suppress(OSError):
+            sock.send(b"\x89\x80mask")
+
+    with relay(script) as (_, sock):
+        sock.sendall(HANDSHAKE)
+        read_until(sock, b"\r\n\r\n")
+        go.set()
+        assert read_slowly(sock.recv, ping) == 3_000_000
+
+
+def test_of_a_websocket_whose_client_sends_and_leaves(relay):
+    received = []
+
+    def script(call):
+        call.send(SWITCH)
+        received.append(read_slowly(call.reader.read1))
+        call.close()
+
+    with relay(script) as (_, sock):
+        sock.sendall(HANDSHAKE)
+        read_until(sock, b"\r\n\r\n")
+        sock.sendall(b"x" * 8_000_000)
+        sock.close()
+        assert eventually(lambda: received) == [8_000_000]
