@@ -4,6 +4,7 @@ import argparse
 import asyncio
 import json
 import os
+import secrets
 import socket
 import subprocess
 import sys
@@ -21,7 +22,8 @@ from benchmarks.workloads import Workload, workloads
 
 _CONCURRENCY = 16
 _SETTLE_SECONDS = 1.2  # for queued log lines and spans, which are part of the cost
-_HEADERS = {"Content-Type": "application/json", "Authorization": "Bearer sk-" + "k" * 48} | {
+_KEY = "sk-" + secrets.token_hex(24)
+_HEADERS = {"Content-Type": "application/json", "Authorization": f"Bearer {_KEY}"} | {
     f"x-stainless-{name}": "value" for name in ("lang", "os", "arch", "runtime", "runtime-version", "retry-count")
 }
 _NGINX = """
@@ -82,7 +84,12 @@ def _contenders(
         config = {"model_list": [model], "litellm_settings": {"callbacks": ["prometheus"], "telemetry": False}}
         (folder / "litellm.yaml").write_text(json.dumps(config))
         flags = ["--config", str(folder / "litellm.yaml"), "--host", "127.0.0.1", "--port", str(port := _free_port())]
-        yield "LiteLLM", port, [litellm, *flags], {"LITELLM_LOCAL_MODEL_COST_MAP": "True", "LITELLM_LOG": "ERROR"}
+        yield (
+            "LiteLLM",
+            port,
+            [litellm, *flags],
+            {"LITELLM_LOCAL_MODEL_COST_MAP": "True", "LITELLM_LOG": "ERROR", "LITELLM_MASTER_KEY": _KEY},
+        )
 
 
 def _cpu_seconds(pid: int) -> float:

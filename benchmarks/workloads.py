@@ -107,6 +107,7 @@ def workloads() -> dict[str, Workload]:
         "1 KB call": Workload(_CHAT, _request(1), [answer], 6000),
         "1 KB call, gzip": Workload(_CHAT, _request(1), [gzip.compress(answer)], 6000, "gzip"),
         "400 KB prompt": Workload(_CHAT, _request(400), [answer], 800),
+        "4 MB prompt": Workload(_CHAT, _request(4000), [answer], 96),
         "8 MB answer": Workload(_CHAT, _request(1), [image], 48),
         "200-event text stream": Workload(_CHAT, _request(1, stream=True), text_stream, 192),
         "200-event tool stream": Workload("/v1/messages", _request(1, stream=True), _anthropic_tool_stream(200), 192),

@@ -132,8 +132,8 @@ class Exchange:
                     b"\r\n",
                     heads.framed(body, last=whole) if chunked else body,
                 )
-                if self.ending is None and link.transport:
-                    link.transport.write(b"".join(parts))
+                if self.ending is None and link.is_connected():
+                    link.send(b"".join(parts))
                 else:
                     self._release(reusable=False)
                     self.on_broken("disconnected")
@@ -150,7 +150,8 @@ class Exchange:
                 piece = await source.readany()
                 self.quiet_seconds = 0
                 self._request_sent = source.at_eof()
-                self._send(heads.framed(piece, last=self._request_sent) if chunked else piece)
+                if self._link:
+                    self._link.send(heads.framed(piece, last=self._request_sent) if chunked else piece)
                 if self.watch.request_piece(piece):
                     await self._catch_up()
                 del piece  # an idle socket must not hold on to its last message
@@ -162,10 +163,6 @@ class Exchange:
             self.finish(Ending.CLIENT_LEFT)
         else:
             self.watch.request_end()
-
-    def _send(self, data: bytes) -> None:
-        if data and self._link and self._link.transport and not self._link.transport.is_closing():
-            self._link.transport.write(data)
 
     # Upstream to client
 
@@ -283,7 +280,7 @@ class Exchange:
             return
         link.on_idle_close = None
         if self._frames and link.is_connected() and link.transport:
-            link.transport.write(self._frames.rest())
+            link.send(self._frames.rest())
             task = asyncio.create_task(_close_when_sent(connection, link.transport))
             _closing.add(task)
             task.add_done_callback(_closing.discard)

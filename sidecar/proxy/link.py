@@ -25,6 +25,7 @@ else:
     _KEEPALIVE_OPTION = socket.TCP_KEEPIDLE
 
 _BLANK_LINE = re.compile(rb"\n\r?\n")
+_TLS_RECORD = 16 * 1024
 _NO_BODY = (204, 304)
 _KEEPALIVE_SECONDS = 60  # a long call can be silent for longer than a NAT remembers a connection
 
@@ -93,6 +94,18 @@ class Link(ResponseHandler):
             max_field_size=MAX_HEADER_SIZE,
             max_headers=MAX_HEADERS,
         )
+
+    def send(self, data: bytes) -> None:
+        transport = self.transport
+        if transport is None or transport.is_closing():
+            return
+        if len(data) > _TLS_RECORD and transport.get_extra_info("sslcontext"):
+            # OpenSSL's buffer keeps the size of the largest write for as long as the connection lives.
+            for start in range(0, len(data), _TLS_RECORD):
+                if not transport.is_closing():
+                    transport.write(data[start : start + _TLS_RECORD])
+        elif data:
+            transport.write(data)
 
     def detach(self) -> None:
         self._receiver = self._reader = self._body = None

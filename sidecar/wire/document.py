@@ -1,5 +1,6 @@
 """Collects one document from pieces, in bounded memory."""
 
+from sidecar.wire.codings import slices
 from sidecar.wire.limits import ABRIDGE_FROM, KB, MAX_DOCUMENT, MAX_HELD, Claim
 
 TOO_LARGE = b"<too large>"  # stands in for a document that was dropped
@@ -60,7 +61,8 @@ class Document:
             data = self._abridger.feed(data)
         elif self._abridge and self.size > (ABRIDGE_FROM if Claim.total < MAX_HELD // 2 else _UNCLAIMED):
             self._abridger = _Abridger()
-            data = self._abridger.feed(b"".join([*pieces, data]))
+            # In slices, since a string costs far more as an item of a list than as bytes.
+            data = b"".join(map(self._abridger.feed, slices(b"".join([*pieces, data]))))
             pieces.clear()
             self._held = 0
         # Large pieces are kept without a copy; small ones are merged, as each would cost more than it holds.

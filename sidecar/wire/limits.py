@@ -6,7 +6,7 @@ KB = 1024
 MB = 1024 * KB
 
 STEP = 128 * KB  # read in one go, before other streams get their turn
-ABRIDGE_FROM = 2 * MB  # a larger document loses its long strings as it arrives
+ABRIDGE_FROM = 6 * MB  # a larger document loses its long strings as it arrives, which costs more than parsing it
 MAX_DOCUMENT = 48 * MB  # after abridging
 MAX_HELD = 96 * MB  # by all unfinished documents and decoder windows together
 MAX_INFLATED = 512 * MB  # of one compressed body or message

@@ -74,6 +74,11 @@ def test_a_300_mb_line_does_not_hide_the_ending(sidecar, upstream, start, end, f
     assert (record["reason"], record["detail"], record.get("reader_fault")) == ("max_tokens", None, fault)
 
 
+def test_ten_million_short_strings(sidecar, upstream):
+    download(sidecar, upstream, [b'{"choices":[{"finish_reason":"length"}],"n":[', *[b'"a",' * (MB // 4)] * 40, b"1]}"])
+    assert sidecar.records(1)[0]["reason"] == "max_tokens"
+
+
 def test_many_large_bodies_at_once_share_one_budget(sidecar, upstream):
     pieces = [b'{"choices":[{"finish_reason":"stop"}],"numbers":[', *[b"1234567," * (MB // 8)] * 40, b"1]}"]
     with ThreadPoolExecutor(10) as pool:
