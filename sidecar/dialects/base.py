@@ -6,13 +6,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from sidecar.dialects.failures import openai_envelope
-from sidecar.stops.facts import Choice, Ending, Facts, is_count
+from sidecar.stops.facts import Choice, Ending, Facts, Failure, is_count
 from sidecar.wire.decoding import Decoder, Shape
 from sidecar.wire.document import ABRIDGED
 
 Reader = Callable[[Facts, bytes], None]  # notes what one JSON document says
 
 _MAX_OPEN_TURNS = 256
+_ORDERLY_CLOSES = (1000, 1001, 1005)
 
 
 class Conversation:
@@ -51,6 +52,10 @@ class Conversation:
     def end_all(self, ending: Ending) -> None:
         for key in list(self.turns):
             self.end(key, ending)
+
+
+def close_failure(code: int) -> Failure | None:
+    return None if code in _ORDERLY_CLOSES else Failure((f"websocket_{code}",), 500 if code >= 1011 else None)
 
 
 def paths(pattern: str) -> re.Pattern[str]:

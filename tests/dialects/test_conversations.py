@@ -189,3 +189,97 @@ def test_live_has_a_time_to_first_output_only_if_the_turns_start_was_seen():
 def test_live_refuses_a_setup_by_closing():
     [record] = converse(LIVE, client({"setup": {"model": "models/typo"}}), close(1008)).records
     assert (record["model"], record["reason"], record["error_type"]) == ("typo", "error", "websocket_1008")
+
+
+TOOL_CALL = server({"toolCall": {}})
+RESULT = client({"toolResponse": {"functionResponses": [{"response": {"scheduling": {"at": 9}}}]}})
+AUDIO = client({"realtimeInput": {"audio": {"data": "AA"}}})
+LEAVE = close(1000, from_client=True)
+
+
+def verdicts(path, *pieces):
+    return list(map(verdict, converse(path, *pieces).records))
+
+
+@pytest.mark.parametrize(
+    "tool_turn",
+    [[RESULT], [RESULT, RESULT], [TURN_COMPLETE, RESULT], [RESULT, content(generationComplete=True), TURN_COMPLETE]],
+)
+@pytest.mark.parametrize(
+    ("rest", "expected"),
+    [
+        ([close(1011)], ("error", "in_body")),
+        ([], ("cut_off", "connection")),
+        ([SPEECH, close(1000)], ("cut_off", "early_end")),
+        ([SPEECH, TURN_COMPLETE, LEAVE], ("end_turn", None)),
+    ],
+)
+def test_live_answer_begins_at_the_tool_response(tool_turn, rest, expected):
+    assert verdicts(LIVE, ASK, TOOL_CALL, *tool_turn, *rest) == [("tool_use", None), expected]
+
+
+@pytest.mark.parametrize(
+    ("rest", "expected"),
+    [
+        ([RESULT, TURN_COMPLETE, LEAVE], ["tool_use"]),
+        ([RESULT, TURN_COMPLETE, TURN_COMPLETE], ["tool_use", "end_turn"]),
+        ([RESULT, TURN_COMPLETE, ASK, LEAVE], ["tool_use", "cancelled"]),
+        ([RESULT, LEAVE], ["tool_use", "cancelled"]),
+        ([client({"toolResponse": {"functionResponses": [{"scheduling": "SILENT"}]}}), LEAVE], ["tool_use"]),
+        ([client({"tool_response": {"function_responses": [{"response": {"scheduling": "SILENT"}}]}})], ["tool_use"]),
+        ([SPEECH, close(1000)], ["cut_off"]),
+        ([SPEECH, LEAVE], ["cancelled"]),
+        ([SPEECH, TURN_COMPLETE], ["tool_use"]),
+        ([SPEECH, RESULT, SPEECH, TURN_COMPLETE], ["tool_use", "end_turn"]),
+    ],
+)
+def test_live_after_a_tool_call(rest, expected):
+    assert reasons(LIVE, ASK, TOOL_CALL, *rest) == expected
+
+
+@pytest.mark.parametrize(
+    ("rest", "expected"),
+    [
+        ([close(1011)], ["error"]),
+        ([content(inputTranscription={"text": "a"}), close(1011)], ["error"]),
+        ([close(1000)], []),
+        ([SPEECH, TURN_COMPLETE, close(1011)], ["end_turn"]),
+    ],
+)
+def test_live_audio_that_the_server_fails_to_answer(rest, expected):
+    assert reasons(LIVE, AUDIO, *rest) == expected
+
+
+def error(code, **fields):
+    return server({"type": "error", "error": {"code": code, **fields}})
+
+
+GREETING = server({"type": "session.created", "session": {}})
+DONE = response("done", "a", "completed")
+BUSY = "conversation_already_has_active_response"
+
+
+@pytest.mark.parametrize(
+    ("pieces", "expected"),
+    [
+        ([GREETING, create()], ["cut_off"]),
+        ([GREETING, create(), LEAVE], ["cancelled"]),
+        ([GREETING, create(), created(), DONE], ["end_turn"]),
+        ([error("invalid_api_key"), close(3000)], ["invalid_api_key"]),
+        ([error("invalid_api_key"), LEAVE], ["invalid_api_key"]),
+        ([create(), error("invalid_api_key"), close(3000)], ["invalid_api_key"]),
+        ([close(1008)], ["websocket_1008"]),
+        ([GREETING, error("insufficient_quota"), close(1013)], ["insufficient_quota"]),
+        ([GREETING, error("session_expired"), close(1001)], []),
+        ([GREETING, error("invalid_value"), created(), DONE, close(1011)], ["end_turn"]),
+        ([GREETING, create(), error("invalid_value"), LEAVE], ["invalid_value"]),
+        ([GREETING, create(), error("invalid_value"), create(), created(), DONE], ["invalid_value", "end_turn"]),
+        ([GREETING, create(), error("input_audio_buffer_commit_empty"), created(), DONE], ["end_turn"]),
+        ([GREETING, create(event_id="1"), error("invalid_value", event_id="1"), close(1011)], ["invalid_value"]),
+        ([GREETING, create(event_id="1"), error("invalid_value", event_id="2")], ["cut_off"]),
+        ([created(), create(), error(BUSY), DONE, created("b")], [BUSY, "end_turn", "cut_off"]),
+    ],
+)
+def test_realtime_failures_before_a_response_exists(pieces, expected):
+    found = converse(REALTIME, *pieces).records
+    assert [each["error_type"] if each["reason"] == "error" else each["reason"] for each in found] == expected
