@@ -38,6 +38,14 @@ class Summary:
             reasons[reason] += count
         return reasons
 
+    @property
+    def details(self) -> Counter[str]:
+        details: Counter[str] = Counter()
+        for (_, detail), count in self._stops.items():
+            if detail:
+                details[detail] += count
+        return details
+
     def add(self, generation: Generation) -> None:
         self.calls += 1
         model = generation.model or "-"

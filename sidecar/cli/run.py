@@ -14,13 +14,16 @@ _OWN_SETTINGS = {
     "shutdown_grace": 2,
     "final_scrape": 0,
 }
+# These can hide a truncation behind a normal reason.
+_DETAILS = ("at_limit", "bad_arguments", "no_output")
 
 
-def _reasons(context: click.Context, option: click.Parameter, values: tuple[str, ...]) -> set[str]:
+def _reasons(context: click.Context, option: click.Parameter, values: tuple[str, ...]) -> list[str]:
     from sidecar.stops.vocabulary import Reason
 
-    choice = click.Choice([reason.value for reason in Reason])
-    return {choice.convert(word.strip(), option, context) for value in values for word in value.split(",")}
+    choice = click.Choice([*map(str, Reason), *_DETAILS])
+    given = {choice.convert(word.strip(), option, context) for value in values for word in value.split(",")}
+    return [name for name in choice.choices if name in given]
 
 
 @click.command(context_settings={"allow_interspersed_args": False}, options_metavar="[OPTIONS] --")
@@ -29,13 +32,13 @@ def _reasons(context: click.Context, option: click.Parameter, values: tuple[str,
     metavar="REASON,...",
     multiple=True,
     callback=_reasons,
-    help="Exit with status 1 if a call stops for one of these reasons.",
+    help=f"Exit with status 1 if a call stops for one of these reasons. Also takes the details {', '.join(_DETAILS)}.",
 )
-@click.option("--report", metavar="FILE", type=Path, help="Keep every record in this file, as JSON lines.")
+@click.option("--report", metavar="FILE", help="Keep every record in this file, as JSON lines. - is stdout.")
 @options.upstreams
 @options.config
 @click.argument("command", nargs=-1, required=True, type=click.UNPROCESSED)
-def run(command: tuple[str, ...], fail_on: set[str], report: Path | None, config: Path | None, **given: Any) -> int:
+def run(command: tuple[str, ...], fail_on: list[str], report: str | None, config: Path | None, **given: Any) -> int:
     """Run a command and report why its LLM calls stopped.
 
     Starts a sidecar on free ports and sets OPENAI_BASE_URL, ANTHROPIC_BASE_URL and the other SDKs' variables for the

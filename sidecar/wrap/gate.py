@@ -6,14 +6,12 @@ import signal
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
 
 from dotenv import dotenv_values, find_dotenv
 
 from sidecar import process
 from sidecar.app import sidecar
 from sidecar.config import Settings
-from sidecar.stops.vocabulary import Reason
 from sidecar.summary import Summary
 from sidecar.telemetry.diagnostics import Diagnostics, write_all
 from sidecar.telemetry.terminal import wants_colour
@@ -29,7 +27,7 @@ no LLM call came through, so nothing was checked.
   {variables}"""
 
 
-def run_gated(arguments: Sequence[str], settings: Settings, fail_on: Collection[str], report_path: Path | None) -> int:
+def run_gated(arguments: Sequence[str], settings: Settings, fail_on: Collection[str], report_path: str | None) -> int:
     redirection = Redirection(settings, dict(os.environ), _variables_in_env_file())
     settings = replace(settings, routes=redirection.routes)
     summary = Summary()
@@ -37,7 +35,8 @@ def run_gated(arguments: Sequence[str], settings: Settings, fail_on: Collection[
 
     async def main(diagnostics: Diagnostics) -> int:
         nonlocal report
-        report = Report(report_path) if report_path else None  # only now is no standard descriptor free for it
+        # Only now is no standard descriptor free for it.
+        report = None if report_path is None else Report(report_path)
         async with sidecar(settings, listeners=[summary.add, *([report.add] if report else [])], log=False) as urls:
             for warning in redirection.warnings:
                 _say(warning)
@@ -59,21 +58,21 @@ def run_gated(arguments: Sequence[str], settings: Settings, fail_on: Collection[
         _say(summary.render(colour=wants_colour(_STDERR)))
     else:
         _say(_NO_CALLS.format(variables=", ".join(redirection.paths)))
-    if report and report.problem:
-        _say(printable(report.problem))
-    counts = summary.reasons
-    if seen := [f"{reason} ({counts[reason]:,})" for reason in Reason if reason in fail_on and counts[reason]]:
+    if problem := report.problem if report else None:
+        _say(printable(problem))
+    counts = {**summary.details, **{reason.value: count for reason, count in summary.reasons.items()}}
+    if seen := [f"{name} ({counts[name]:,})" for name in fail_on if name in counts]:
         _say(f"failed: --fail-on saw {', '.join(seen)}.")
-    return 128 - status if status < 0 else status or int(bool(seen))
+    return 128 - status if status < 0 else status or int(bool(seen or problem))
 
 
 def _variables_in_env_file() -> set[str]:
     logging.getLogger("dotenv").addHandler(logging.NullHandler())  # the file's faults are the command's to report
-    path = find_dotenv(usecwd=True)
-    if not os.path.isfile(path) or not os.access(path, os.R_OK):  # a pipe can be read only once
-        return set()
-    with open(path, encoding="utf-8-sig", errors="replace") as file:
-        return {name for name, value in dotenv_values(stream=file, interpolate=False).items() if value}
+    with suppress(OSError):  # the file is unreadable, or the working directory is gone
+        if os.path.isfile(path := find_dotenv(usecwd=True)):  # a pipe can be read only once
+            with open(path, encoding="utf-8-sig", errors="replace") as file:
+                return {name for name, value in dotenv_values(stream=file, interpolate=False).items() if value}
+    return set()
 
 
 def _say(text: str) -> None:

@@ -23,8 +23,8 @@ ENVIRONMENT = {"PATH": os.environ["PATH"], "LANG": "C.UTF-8"}  # nothing that co
 
 CALL = """
 import json, os, urllib.request
-def call(model, base=os.environ["OPENAI_BASE_URL"]):
-    return urllib.request.urlopen(base + "/chat/completions", json.dumps({"model": model}).encode()).read()
+def call(model, base=os.environ["OPENAI_BASE_URL"], **fields):
+    return urllib.request.urlopen(base + "/chat/completions", json.dumps({"model": model, **fields}).encode()).read()
 """
 
 SDK_CALLS = """
@@ -160,8 +160,33 @@ def test_the_report_replaces_an_old_one_with_every_record_as_the_log_has_it(mock
 @pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
 def test_a_full_disk_is_reported(mock):
     result = run("--upstream", mock, "--report", "/dev/full", *python("call('m')"))
-    assert result.returncode == 0
+    assert result.returncode == 1
     assert "the report /dev/full is incomplete: No space left" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("report", "redirect"),
+    [("/dev/stderr", "2>>"), ("/dev/stdout", ">>"), ("log", "2>>"), ("-", ">>"), ("/dev/fd/7", "7>>"), ("log", "2>")],
+)
+def test_a_report_to_an_open_log_adds_to_it(mock, tmp_path, report, redirect):
+    shell = ["sh", "-c", f'exec {redirect}log; echo old >&{redirect.rstrip(">") or 1}; exec "$@"', "sh"]
+    run("--upstream", mock, "--report", report, *python("call('m')"), before=shell, cwd=tmp_path, check=True)
+    [log] = tmp_path.iterdir()
+    old, record, *_ = log.read_text().splitlines()
+    assert (old, json.loads(record)["model"]) == ("old", "m")
+
+
+def test_the_working_directory_may_be_gone(mock, tmp_path):
+    shell = ["sh", "-c", 'mkdir gone; cd gone; rmdir ../gone; exec "$@"', "sh"]
+    result = run("--upstream", mock, "echo", "ran", before=shell, cwd=tmp_path)
+    assert (result.returncode, result.stdout) == (0, "ran\n"), result.stderr
+
+
+def test_the_gate_takes_the_details_that_hide_a_truncation(mock):
+    code = "for ending in 'normal', 'at-limit', 'bad-arguments', 'empty': call(ending, max_tokens=50)"
+    result = run("--upstream", mock, "--fail-on", "no_output,max_tokens,at_limit,bad_arguments", *python(code))
+    assert result.returncode == 1
+    assert result.stderr.endswith("--fail-on saw at_limit (1), bad_arguments (1), no_output (1).\n")
 
 
 @pytest.mark.parametrize(
