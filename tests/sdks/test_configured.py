@@ -55,6 +55,12 @@ def test_five_reason_catalog(five_reasons, path, value, reason):
     assert (record["reason"], record["raw_reason"]) == (reason, value or None)
 
 
+@pytest.mark.parametrize("native", ["SAFETY", "RECITATION", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII"])
+def test_the_catalog_covers_gemini_through_a_gateway(five_reasons, native):
+    body = chat_body(choices=[{"finish_reason": "content_filter", "native_finish_reason": native}])
+    assert record_of(five_reasons, CHAT, body)["reason"] == "refusal"
+
+
 @pytest.mark.parametrize(("value", "reason"), [("SAFETY", "refusal"), ("OTHER", "content_filter")])
 def test_a_blocked_prompt_stays_abnormal_in_the_catalog(five_reasons, value, reason):
     assert record_of(five_reasons, GEMINI, {"promptFeedback": {"blockReason": value}})["reason"] == reason
