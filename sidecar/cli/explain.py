@@ -1,6 +1,7 @@
+import errno
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
 from functools import partial
 from itertools import chain
@@ -46,22 +47,33 @@ def explain(files: tuple[str, ...], as_json: bool, dialect: str | None, config: 
         forced = dialect_named(dialect)
     except ValueError as error:
         raise click.UsageError(f"--dialect: {error}") from None
+    if not sys.stdout:
+        raise click.ClickException("cannot write the output: standard output is closed")
     # Records that scroll by on the terminal are progress enough.
-    show_progress = sys.stderr.isatty() and not (as_json and sys.stdout.isatty())
+    show_progress = os.isatty(2) and not (as_json and sys.stdout.isatty())
     reader = _Files(forced, load_settings({}, config).tables if config else {}, show_progress)
     if as_json:
         from sidecar.telemetry.logs import json_line
 
-        # A buffer of our own, as PYTHONUNBUFFERED would cost a system call for each record.
-        with open(sys.stdout.fileno(), "wb", closefd=False) as output:
-            output.writelines(json_line(record_of(name, call)) + b"\n" for name, call in reader.calls(files))
+        _write(json_line(record_of(name, call)) + b"\n" for name, call in reader.calls(files))
     else:
         report = Report()
         for name, call in reader.calls(files):
             report.add(name, call)
         if text := report.render(colour=wants_colour(sys.stdout.fileno())):
-            click.echo(text.encode(sys.stdout.encoding, "backslashreplace"))
+            _write([f"{text}\n".encode(sys.stdout.encoding, "backslashreplace")])
     return 1 if reader.had_problems else 0
+
+
+def _write(lines: Iterable[bytes]) -> None:
+    try:
+        # A buffer of our own, as PYTHONUNBUFFERED would cost a system call for each record.
+        with open(sys.stdout.fileno(), "wb", closefd=False) as output:
+            output.writelines(lines)
+    except BrokenPipeError:
+        raise  # the reader has seen enough, and click ends quietly
+    except OSError as error:
+        raise click.ClickException(f"cannot write the output: {error.strerror}") from None
 
 
 class _Files:
@@ -92,6 +104,8 @@ class _Files:
                 self._complain(name, f"{problems - MAX_MESSAGES:,} more places could not be read")
 
     def _chunks(self, file: str, name: str) -> Iterator[bytes]:
+        if file == "-" and not sys.stdin:
+            raise OSError(errno.EBADF, "it is closed")
         with nullcontext(sys.stdin.buffer) if file == "-" else open(file, "rb") as source:
             size = os.fstat(source.fileno()).st_size  # 0 for a pipe
             first = source.read(CHUNK)

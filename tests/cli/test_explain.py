@@ -125,6 +125,22 @@ def test_a_closed_pipe_is_no_crash(tmp_path):
         assert process.stderr.read() == b""
 
 
+@pytest.mark.parametrize("flags", [[], ["--json"]])
+@pytest.mark.parametrize(
+    ("redirection", "status", "message"),
+    [
+        (">/dev/full", 1, "whystop: cannot write the output: No space left on device\n"),
+        (">&-", 1, "whystop: cannot write the output: standard output is closed\n"),
+        ("<&-", 1, "whystop: stdin: cannot read it: it is closed\n"),
+        ("2>&-", 0, ""),
+    ],
+)
+def test_a_standard_stream_that_cannot_be_used(flags, redirection, status, message):
+    command = ["sh", "-c", f'"$@" {redirection}', "sh", *WHYSTOP, "explain", *flags, "-"]
+    done = subprocess.run(command, input=batch(1).encode(), capture_output=True, timeout=60)
+    assert (done.returncode, done.stderr.decode()) == (status, message)
+
+
 @pytest.mark.parametrize("no_colour", ["", "1"])
 def test_a_terminal_gets_a_bar_and_colour(tmp_path, no_colour):
     (tmp_path / "results").write_text(batch(2000), encoding="utf-8")
