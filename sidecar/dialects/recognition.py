@@ -38,6 +38,7 @@ class Recognised(NamedTuple):
     dialect: Dialect  # OTHER for an error in a shape that several APIs share
     part: Part
     response_id: str | None = None  # where each event repeats it
+    model: str | None = None  # likewise, in APIs that may give no id
 
 
 class _Choice(Shape):
@@ -59,7 +60,20 @@ class _Error(Shape):
     status: str | int | None = None
 
 
-class _Marks(Shape):
+class _Gemini(Shape):
+    candidates: list[_Choice] | None = None
+    promptFeedback: Shape | None = None
+    usageMetadata: Shape | None = None
+    modelVersion: str | None = None
+    responseId: str | None = None
+    # As its Python SDK dumps it
+    prompt_feedback: Shape | None = None
+    usage_metadata: Shape | None = None
+    model_version: str | None = None
+    response_id: str | None = None
+
+
+class _Marks(_Gemini):
     """The top-level fields that set the dialects apart."""
 
     id: str | None = None
@@ -79,17 +93,7 @@ class _Marks(Shape):
     done_reason: str | None = None
     model: str | None = None
     steps: list[Shape] | None = None
-    # Gemini
-    candidates: list[_Choice] | None = None
-    promptFeedback: Shape | None = None
-    usageMetadata: Shape | None = None
-    modelVersion: str | None = None
-    responseId: str | None = None
-    # Gemini, as its Python SDK dumps it
-    prompt_feedback: Shape | None = None
-    usage_metadata: Shape | None = None
-    model_version: str | None = None
-    response_id: str | None = None
+    response: _Gemini | str | None = None  # Code Assist wraps Gemini
     # Converse
     stopReason: str | None = None
     messageStart: Shape | None = None
@@ -125,11 +129,12 @@ _decode = Decoder(_Marks).decode
 _decode_any = Decoder[Any](Any).decode
 _OPENINGS = {"message_start", "message-start", "stream-start", "response.created", "interaction.created"}
 _EVENT_PREFIXES = (
-    (("message_", "content_block_", "ping"), anthropic.MESSAGES),
+    (("message_", "content_block_"), anthropic.MESSAGES),
     (("response.",), openai_responses.RESPONSES),
-    (("interaction.", "step.", "content."), gemini_interactions.INTERACTIONS),
     (("message-", "content-", "tool-", "citation-", "stream-", "text-generation", "search-"), cohere.CHAT),
 )
+# Only under `event_type`: OpenAI's stream helper has a `type` of "content.delta".
+_INTERACTION_PREFIXES = (("interaction.", "step.", "content."), gemini_interactions.INTERACTIONS)
 
 
 def recognise(document: bytes) -> Recognised | None:
@@ -139,7 +144,8 @@ def recognise(document: bytes) -> Recognised | None:
         return Recognised(bedrock_invoke.INVOKE, Part.EVENT if marks.chunk else Part.EITHER)
     if marks.choices is not None:
         return _with_choices(marks, marks.choices)
-    return _whole(marks) or _gemini(marks) or _event(marks) or _plain_completion(marks) or _error(marks)
+    inner = marks.response if isinstance(marks.response, _Gemini) else marks
+    return _whole(marks) or _gemini(inner) or _event(marks) or _plain_completion(marks) or _error(marks)
 
 
 def _with_choices(marks: _Marks, choices: list[_Choice]) -> Recognised:
@@ -165,7 +171,7 @@ def _whole(marks: _Marks) -> Recognised | None:
     elif marks.stopReason or (isinstance(marks.output, _Output) and marks.output.message):
         dialect = bedrock_converse.CONVERSE
     elif marks.done is not None and (marks.model or marks.done_reason):
-        return Recognised(ollama.OLLAMA, Part.EITHER)
+        return Recognised(ollama.OLLAMA, Part.EITHER, model=marks.model)
     elif not marks.event_type and (marks.generation_id or (marks.id and _is_answer(marks))):
         dialect = cohere.CHAT
     else:
@@ -177,22 +183,24 @@ def _is_answer(marks: _Marks) -> bool:
     return isinstance(marks.message, _Message) and bool(marks.finish_reason or marks.message.role == "assistant")
 
 
-def _gemini(marks: _Marks) -> Recognised | None:
+def _gemini(marks: _Gemini) -> Recognised | None:
     candidates = marks.candidates
     if marks.prompt_feedback or (
         candidates and (marks.model_version or marks.usage_metadata or candidates[0].finish_reason)
     ):
-        return Recognised(_GEMINI_DUMP, Part.EITHER, marks.response_id)
+        return Recognised(_GEMINI_DUMP, Part.EITHER, marks.response_id, marks.model_version)
     if candidates is not None or marks.promptFeedback:
-        return Recognised(gemini.GENERATE, Part.EITHER, marks.responseId)
+        return Recognised(gemini.GENERATE, Part.EITHER, marks.responseId, marks.modelVersion)
     if marks.usageMetadata and (marks.modelVersion or marks.responseId):  # embeddings have usage too
         return Recognised(gemini.GENERATE, Part.TRAILER, marks.responseId)
     return None
 
 
 def _event(marks: _Marks) -> Recognised | None:
+    if marks.type == "ping":
+        return Recognised(anthropic.MESSAGES, Part.TRAILER)
     if name := marks.event_type or marks.type:
-        for prefixes, dialect in _EVENT_PREFIXES:
+        for prefixes, dialect in (*_EVENT_PREFIXES, _INTERACTION_PREFIXES) if marks.event_type else _EVENT_PREFIXES:
             if name.startswith(prefixes):
                 return Recognised(dialect, Part.OPENING if name in _OPENINGS else Part.EVENT)
     if marks.messageStart:

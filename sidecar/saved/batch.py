@@ -34,12 +34,14 @@ class _Http(Shape):
     status_code: int | None = None
     request_id: str | None = None
     body: Raw = _ABSENT
+    candidates: Raw = _ABSENT  # Gemini's response stands here itself
+    usageMetadata: Raw = _ABSENT
 
 
 class _Result(Shape):
     type: str | None = None
     message: Raw = _ABSENT
-    error: Raw = _ABSENT
+    error: Any = None
 
 
 class Line(Shape):
@@ -80,16 +82,21 @@ def parse_line(document: bytes) -> tuple[Line | None, bytes]:
             line = _decode_line(document)
         except (RecursionError, msgspec.DecodeError):
             return None, document
-    wraps = line.response or line.custom_id is not None or line.key is not None or line.request
+    wraps = line.custom_id is not None or line.key is not None or bool(line.request)
+    if not wraps and (http := line.response):  # Code Assist wraps each of Gemini's events in the same way
+        wraps = bool(line.error or line.status or not (http.candidates or http.usageMetadata))
     return line if wraps and not (line.type or line.event_type) else None, document
 
 
 def read_line(line: Line, document: bytes, dialect: Dialect | None, tables: Tables) -> Generation:
     http, result = line.response, line.result
-    if result and (result.message or result.error or result.type in _NEVER_RAN):
+    if result and (result.error or result.type == "errored"):
+        reading = Reading(dialect or anthropic.MESSAGES)
+        reading.add(_error_body(_as_object(result.error)))
+    elif result and (result.message or result.type in _NEVER_RAN):
         if result.type in _NEVER_RAN:
             return _never_ran(result.type, dialect or anthropic.MESSAGES)
-        body, dialect = bytes(result.message or result.error), dialect or anthropic.MESSAGES
+        body, dialect = bytes(result.message), dialect or anthropic.MESSAGES
         if generation := read_stopped(body, dialect, tables):
             return generation
         reading = Reading(dialect)
@@ -101,7 +108,11 @@ def read_line(line: Line, document: bytes, dialect: Dialect | None, tables: Tabl
             return generation
         reading = Reading(dialect, status)
         reading.request_id = request_id
+        if status >= 400 and body.startswith(b'"'):
+            body = _error_body(_as_object(load_json(body)))
         reading.add(body)
+        if line.error:
+            reading.add(_error_body(_as_object(line.error)))
     elif error := line.error or line.status:
         error = _as_object(error)
         if isinstance(code := error.get("code"), str) and code in _NEVER_RAN:
@@ -109,7 +120,7 @@ def read_line(line: Line, document: bytes, dialect: Dialect | None, tables: Tabl
         if isinstance(code, int) and code in _GRPC_STATUSES:
             error.setdefault("status", _GRPC_STATUSES[code])
         reading = Reading(dialect or (gemini.GENERATE if line.custom_id is None else None))
-        reading.add(json.dumps({"error": error}).encode())
+        reading.add(_error_body(error))
     elif http:
         body = bytes(http.body or _decode_google_line(document).response)
         if not line.request and (generation := read_stopped(body, dialect or gemini.GENERATE, tables)):
@@ -128,8 +139,14 @@ def _never_ran(name: str, dialect: Dialect) -> Generation:
     return generation_of(origin_of(dialect), Facts(), (_NEVER_RAN[name],), timed=False)
 
 
+def _error_body(error: dict[str, Any]) -> bytes:
+    return json.dumps({"error": error}).encode()
+
+
 def _as_object(error: object) -> dict[str, Any]:
-    """Vertex gives a sentence, which may end in the error as JSON."""
+    """Vertex gives a sentence, which may end in the error as JSON. Azure puts the error in place of a message."""
+    if isinstance(error, dict) and isinstance(error.get("message"), dict) and not error.get("code"):
+        error = error["message"]
     if isinstance(error, str):
         with suppress(ValueError, RecursionError):
             error = json.loads(error[error.index("{") :])

@@ -21,8 +21,7 @@ def read_curl_output(output: bytes, dialect: Dialect | None, tables: Tables) -> 
     responses = [
         (int(status), fields, body) for status, fields, body in zip(*[parts[n::3] for n in (1, 2, 3)], strict=True)
     ]
-    # 100 Continue, a proxy's answer to CONNECT, a challenge and a followed redirect all lead to another head.
-    answers = [(status, fields, body) for status, fields, body in responses[:-1] if body.strip() and status // 100 != 3]
+    answers = [response for response in responses[:-1] if _is_answer(*response)]
     for number, (status, fields, body) in enumerate([*answers, responses[-1]], 1):
         if status // 100 == 3:
             yield Problem(f"#{number}", f"the response is a redirect, HTTP {status}. Add -L to curl")
@@ -31,3 +30,9 @@ def read_curl_output(output: bytes, dialect: Dialect | None, tables: Tables) -> 
             reading = Reading.for_body(body, dialect, status, headers)
             reading.feed_all(body)
             yield concluded(f"#{number}", reading, tables)
+
+
+def _is_answer(status: int, fields: bytes, body: bytes) -> bool:
+    """100 Continue or its refusal, a proxy's answer to CONNECT, a challenge and a redirect lead to another head."""
+    leads_on = status < 400 or status in (407, 417) or (status == 401 and b"www-authenticate:" in fields.lower())
+    return status // 100 != 3 and (bool(body.strip()) or not leads_on)

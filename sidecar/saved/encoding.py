@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from itertools import chain
 
 _CONTROL_BYTE = re.compile(rb"[\x00-\x08\x0e-\x1f]")
+_INDENTED_FIELD = re.compile(rb"^([ \t]+)(?:data|event):", re.MULTILINE)
 
 
 def is_aws_frames(head: bytes) -> bool:
@@ -25,3 +26,12 @@ def as_utf8(chunks: Iterator[bytes]) -> Iterator[bytes]:
     if encoding == "utf-8" or is_aws_frames(head):
         return chunks
     return (text.encode() for text in codecs.iterdecode(chunks, encoding, "replace"))
+
+
+def dedented(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    """Server-sent events as they were before being pasted into an indented block."""
+    head = next(chunks, b"")
+    chunks = chain([head], chunks)
+    if field := _INDENTED_FIELD.search(head, 0, 4096):
+        return iter([re.sub(rb"(?m)^(?:[ \t]+(?=\r?$)|%s)" % field[1], b"", b"".join(chunks))])
+    return chunks

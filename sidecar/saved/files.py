@@ -5,13 +5,15 @@ from itertools import chain, islice
 
 from sidecar.dialects.base import Dialect
 from sidecar.saved.curl import is_curl_output, read_curl_output
-from sidecar.saved.documents import read_documents
-from sidecar.saved.encoding import as_utf8, is_aws_frames, is_compressed
+from sidecar.saved.documents import read_documents, read_events
+from sidecar.saved.encoding import as_utf8, dedented, is_aws_frames, is_compressed
 from sidecar.saved.findings import Finding, Problem, concluded
 from sidecar.saved.har import is_har, read_har
 from sidecar.saved.response import NO_KNOWN_FRAMING, NotAResponseError, Reading, Tables
+from sidecar.wire.body import Framer
 from sidecar.wire.document import Document
 from sidecar.wire.json_framing import ArrayFramer
+from sidecar.wire.sse import EventFramer
 
 _FIRST_LINES = 20
 _PADDING = b" \t\r\xef\xbb\xbf"  # joining files leaves byte order marks between lines
@@ -39,8 +41,10 @@ def _read(chunks: Iterator[bytes], dialect: Dialect | None, tables: Tables) -> I
         return read_curl_output(b"".join(chunks), dialect, tables)
     if is_har(head):
         return read_har(b"".join(chunks), dialect, tables)
-    if is_aws_frames(head) or head.startswith(b":") or any(line.startswith((b"data:", b"event:")) for line in lines):
-        return _read_stream(chunks, dialect, tables)
+    if is_aws_frames(head):
+        return _read_frames(chunks, dialect, tables)
+    if head.startswith(b":") or any(line.lstrip().startswith((b"data:", b"event:")) for line in lines):
+        return read_events(_framed(dedented(chunks), EventFramer()), dialect, tables)
     if _is_one_on_each_line(lines):
         return read_documents(_lines(chunks), dialect, tables)
     if head.startswith((b"{", b"[")):
@@ -60,7 +64,7 @@ def _is_one_on_each_line(lines: list[bytes]) -> bool:
     return not indented and any(line.startswith(b"{") and line.endswith(b"}") for line in lines)
 
 
-def _read_stream(chunks: Iterator[bytes], dialect: Dialect | None, tables: Tables) -> Iterator[Finding]:
+def _read_frames(chunks: Iterator[bytes], dialect: Dialect | None, tables: Tables) -> Iterator[Finding]:
     reading = Reading(dialect)
     for chunk in chunks:
         reading.feed_all(chunk)
@@ -84,11 +88,10 @@ def _lines(chunks: Iterator[bytes]) -> Iterator[tuple[str, bytes]]:
 
 def _objects(chunks: Iterator[bytes]) -> Iterator[tuple[str, bytes]]:
     """The framer goes by braces alone, so it also parts objects that simply follow one another."""
+    return ((f"#{number}", document) for number, document in enumerate(_framed(chunks, ArrayFramer()), 1))
 
-    def documents() -> Iterator[bytes]:
-        framer = ArrayFramer()
-        for chunk in chunks:
-            yield from framer.feed(chunk)
-        yield from framer.close()
 
-    return ((f"#{number}", document) for number, document in enumerate(documents(), 1))
+def _framed(chunks: Iterator[bytes], framer: Framer) -> Iterator[bytes]:
+    for chunk in chunks:
+        yield from framer.feed(chunk)
+    yield from framer.close()

@@ -9,6 +9,7 @@ import msgspec
 from msgspec.structs import replace
 from yarl import URL
 
+from sidecar.dialects import bedrock_invoke
 from sidecar.dialects.base import Dialect
 from sidecar.dialects.registry import Kind, identify
 from sidecar.record import Generation
@@ -58,7 +59,8 @@ def is_har(head: bytes) -> bool:
 
 
 def read_har(archive: bytes, dialect: Dialect | None, tables: Tables) -> Iterator[Finding]:
-    entries = load_json(archive)["log"].get("entries")
+    log = load_json(archive)["log"]
+    entries = log.get("entries") if isinstance(log, dict) else None  # of two keys of one name, the last stands
     seen: set[str | None] = set()
     for number, entry in enumerate(entries if isinstance(entries, list) else (), 1):
         try:
@@ -87,18 +89,31 @@ def _read_entry(entry: _Entry, dialect: Dialect | None, tables: Tables, seen: se
 
     status = response.status if response.status > 0 else None
     headers = {header.name: header.value for header in response.headers}
-    reading = Reading.for_body(body, (dialect or endpoint.dialect) if certain else None, status, headers)
-    facts = reading.facts
-    facts.model, facts.stream, facts.status = endpoint.model, endpoint.stream, status
-    if certain and request.postData:
-        with suppress(UnreadableError):
-            reading.dialect.read_request(facts, request.postData.data())
-    facts.model = facts.model or endpoint.deployment
-    reading.feed_all(body)
-    try:
-        generation = reading.conclude(tables, _ending_of(response), certain=certain)
-    except NotAResponseError:
+
+    def read_as(dialect: Dialect | None) -> tuple[Reading, Generation | None]:
+        reading = Reading.for_body(body, dialect, status, headers)
+        facts = reading.facts
+        facts.model, facts.stream, facts.status = endpoint.model, endpoint.stream, status
+        if certain and request.postData:
+            with suppress(UnreadableError):
+                reading.dialect.read_request(facts, request.postData.data())
+        facts.model = facts.model or endpoint.deployment
+        reading.feed_all(body)
+        try:
+            return reading, reading.conclude(tables, _ending_of(response), certain=certain)
+        except NotAResponseError:
+            return reading, None
+
+    reading, generation = read_as((dialect or endpoint.dialect) if certain else None)
+    # An application's own path can look like an API's. InvokeModel is meant to carry other dialects.
+    doubtful = certain and not dialect and response.status < 300 and endpoint.dialect is not bedrock_invoke.INVOKE
+    if doubtful and generation and not generation.stop.raw_reason:
+        by_content, other = read_as(None)
+        if by_content.dialect.read not in (None, reading.dialect.read):
+            generation = other
+    if not generation:
         return None
+    facts = reading.facts
     if not certain and ((facts.response_id and facts.response_id in seen) or not (facts.choices or facts.block_reason)):
         return None  # a finished job, polled again, or an error from some other service
     return replace(generation, origin=replace(generation.origin, provider=provider_of(url)))

@@ -151,9 +151,9 @@ class Reading(ResponseReading):
         if self._stranger:
             load_json(self._stranger)
             return NO_KNOWN_SHAPE
-        if self.empty:
-            return "the body is empty"
-        return "the stream holds no event" if self.streams else NO_KNOWN_FRAMING
+        if self.facts.streamed:
+            return "the stream holds no event"
+        return "the body is empty" if self.empty else NO_KNOWN_FRAMING
 
     def _why_no_generation(self) -> str:
         if self.facts.unfinished:

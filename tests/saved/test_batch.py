@@ -17,6 +17,18 @@ CASES = {
         openai_line("a", {"error": {"code": "context_length_exceeded"}}, 400),
         {"reason": "context_limit", "detail": "prompt", "status": 400},
     ),
+    "openai refused with no body": (
+        {**openai_line("a", None, 400), "error": {"code": "context_length_exceeded"}},
+        {"reason": "context_limit", "detail": "prompt", "status": 400},
+    ),
+    "openai refused in a string": (
+        openai_line("a", '{"error": {"code": "context_length_exceeded"}}', 400),
+        {"reason": "context_limit"},
+    ),
+    "azure filtered": (
+        {**openai_line("a", None, 400), "error": {"code": None, "message": {"error": {"code": "content_filter"}}}},
+        {"reason": "content_filter", "detail": "prompt"},
+    ),
     "openai expired": (
         {"custom_id": "a", "response": None, "error": {"code": "batch_expired", "message": "Too late."}},
         {"reason": "error", "detail": "timeout", "advice": "retry", "error_type": "batch_expired", "status": None},
@@ -33,6 +45,11 @@ CASES = {
         {"custom_id": "a", "result": {"type": "errored", "error": OVERLOADED}},
         {"reason": "error", "error_type": "overloaded_error", "advice": "retry"},
     ),
+    "anthropic errored, wrapped once": (
+        {"custom_id": "a", "result": {"type": "errored", "error": OVERLOADED["error"]}},
+        {"reason": "error", "error_type": "overloaded_error", "advice": "retry"},
+    ),
+    "anthropic errored with no cause": ({"custom_id": "a", "result": {"type": "errored"}}, {"reason": "error"}),
     "anthropic canceled": (
         {"custom_id": "a", "result": {"type": "canceled"}},
         {"reason": "cancelled", "raw_reason": "canceled"},

@@ -29,8 +29,9 @@ def test_the_body_may_or_may_not_have_been_decompressed(coding, compress, decomp
     assert outcomes(head + (BODY if decompressed else compress(BODY))) == [("", "max_tokens")]
 
 
-def test_responses_that_follow_one_another():
-    output = b'HTTP/2 429\r\n\r\n{"message": "Slow down"}HTTP/2 200\r\n\r\n' + BODY
+@pytest.mark.parametrize("first", [b'HTTP/2 429\r\n\r\n{"message": "Slow down"}', b"HTTP/2 503\r\n\r\n"])
+def test_responses_that_follow_one_another(first):
+    output = first + b"HTTP/2 200\r\n\r\n" + BODY
     assert outcomes(output) == [("#1", "error"), ("#2", "max_tokens")]
 
 

@@ -1,5 +1,6 @@
 import gzip
 import json
+from textwrap import indent as indented
 
 import pytest
 from hypothesis import given
@@ -29,6 +30,11 @@ TRUNCATED = {
     "body folded by hand": json.dumps(chat("length")).replace(' "choices"', '\n "choices"'),
     "events": ": waiting\n\n" + events(chunk(), chunk("length"), "[DONE]"),
     "events without their framing": lines(chunk(), chunk("length")),
+    "events with only their end marker": lines(chunk(), chunk("length"), "[DONE]"),
+    "indented events": indented(events(chunk(), chunk("length"), "[DONE]"), "  ", lambda _: True),
+    "events with an id each": events(chunk(None, "a"), chunk(None, "b"), chunk("length", "c"), "[DONE]"),
+    "code assist events": events({"response": gemini(None)}, {"response": gemini("MAX_TOKENS")}),
+    "code assist lines": lines({"response": gemini(None)}, {"response": gemini("MAX_TOKENS")}),
     "ndjson": lines(ollama(), ollama(), ollama("length")),
     "array": json.dumps([gemini(None), gemini("STOP"), gemini("MAX_TOKENS")], indent=2),
     "array as Gemini writes it": f"[{json.dumps(gemini(None))}\n,\n{json.dumps(gemini('MAX_TOKENS'))}\n]",
@@ -81,8 +87,12 @@ def test_responses_that_are_not_one_on_each_line_are_counted_as_items(between, i
 
 @pytest.mark.parametrize(
     "responses",
-    [[chat("length"), chat()], [gemini("MAX_TOKENS", responseId="a"), gemini(responseId="b")]],
-    ids=["chat", "gemini"],
+    [
+        [chat("length"), chat()],
+        [gemini("MAX_TOKENS", responseId="a"), gemini(responseId="b")],
+        [gemini("MAX_TOKENS"), gemini()],
+    ],
+    ids=["chat", "gemini", "gemini without ids"],
 )
 def test_an_array_of_whole_responses(responses):
     assert outcomes(json.dumps(responses)) == [("#1", "max_tokens"), ("#2", "end_turn")]
@@ -109,6 +119,30 @@ def test_streams_on_lines_end_where_the_next_begins():
     ]
 
 
+START, PING = {"type": "message_start", "message": claude(None)}, {"type": "ping"}
+END = ({"type": "message_delta", "delta": {"stop_reason": "end_turn"}}, {"type": "message_stop"})
+CUT_AND_WHOLE = {
+    "chat": (events(chunk(None, "a")), events(chunk(), chunk("stop"), "[DONE]")),
+    "chat with no end marker": (events(chunk(None, "a")), events(chunk(), chunk("stop"))),
+    "anthropic": (events(START), events(PING, START, *END, PING)),
+    "gemini": (events(gemini(None, responseId="a")), events(*[gemini(responseId="b")] * 2)),
+    "two APIs": (events(chunk()), events(gemini())),
+    "ollama": (lines({**ollama(), "model": "other"}), lines(ollama(), ollama("stop"))),
+}
+
+
+@pytest.mark.parametrize("case", CUT_AND_WHOLE)
+def test_each_stream_in_a_file_is_its_own_call(case):
+    cut, whole = CUT_AND_WHOLE[case]
+    assert [reason for _, reason in outcomes(cut + whole)] == ["cut_off", "end_turn"]
+    assert [reason for _, reason in outcomes(whole + cut)] == ["end_turn", "cut_off"]
+
+
+def test_a_stream_cut_inside_an_event_does_not_swallow_the_next():
+    text = events(START) + 'data: {"type": "con' + "event: message_start\n" + events(START, *END)
+    assert outcomes(text) == [("#1", "cut_off"), ("#2", "end_turn")]
+
+
 def test_a_terminal_event_after_an_error_belongs_to_its_stream():
     created, failed = (
         {"type": f"response.{end}", "response": {"error": end == "failed"}} for end in ("created", "failed")
@@ -119,10 +153,10 @@ def test_a_terminal_event_after_an_error_belongs_to_its_stream():
 
 def test_a_bad_line_is_named_and_the_others_are_read():
     whole = json.dumps(chat())
-    assert outcomes(lines(whole[:50], chat(), "", '{"a": 1,}', "[1]", {"name": "x"}, "\ufeff" + whole)) == [
+    assert outcomes(lines(whole[:50], chat(), "", '{"a": 1 2}', "[1]", {"name": "x"}, "\ufeff" + whole)) == [
         (":1", "the JSON stops short: the download or the copy was cut"),
         (":2", "end_turn"),
-        (":4", "not valid JSON: Expecting property name enclosed in double quotes at column 9"),
+        (":4", "not valid JSON: Expecting ',' delimiter at column 9"),
         (":5", "the JSON is not an object"),
         (":6", NO_KNOWN_SHAPE),
         (":7", "end_turn"),
@@ -147,6 +181,8 @@ def test_a_bad_line_does_not_split_a_stream():
         (b'{\n  "choices": [],\n  oops\n}', "its line 3, column 3"),
         (json.dumps(chat(), indent=2)[:90], "stops short"),
         ('{"a":' * 100_000, "nested too deeply"),
+        (": waiting\n\n", "holds no event"),
+        ('{"log":{"entries":[]},"log":5}', "holds no response"),
         (events({"value": "a"}), NO_KNOWN_SHAPE),
         (lines({"object": "response", "status": "queued"}), "has not finished"),
         (lines(ollama("load")), "generated nothing"),

@@ -1,6 +1,6 @@
 import base64
 
-from tests.saved.samples import chat, chunk, entry, events, fields, gemini, har, lines, outcomes
+from tests.saved.samples import chat, chunk, entry, events, fields, gemini, har, lines, ollama, outcomes
 
 CHAT = "https://api.openai.com/v1/chat/completions"
 
@@ -59,3 +59,14 @@ def test_bad_entries_are_named_and_the_others_are_read():
 
 def test_an_archive_without_calls():
     assert outcomes(har()) == [("", "the file holds no response of an API that whystop knows")]
+
+
+def test_content_wins_where_the_path_only_looks_like_an_api():
+    bodies = (chat("length"), events(chunk(), chunk("length"), "[DONE]"), events(chunk()), lines(ollama()))
+    records = [fields(har(entry("https://app.test/api/chat", body))) for body in bodies]
+    assert [(record["dialect"], record["reason"]) for record in records] == [
+        ("openai_chat", "max_tokens"),
+        ("openai_chat", "max_tokens"),
+        ("openai_chat", "cut_off"),
+        ("ollama", "cut_off"),
+    ]
