@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import anthropic
 import botocore.exceptions
 import openai
 import pytest
@@ -16,7 +17,7 @@ from sidecar.mock.server import make_app
 from tests.mock import sdk_calls
 from tests.mock.sdk_calls import MESSAGES, PROMPT
 from tests.mock.serving import serving
-from tests.saved.samples import chat, chunk, events
+from tests.saved.samples import chat, chunk, events, gemini
 
 pytestmark = pytest.mark.filterwarnings("ignore:The `__fields__` attribute is deprecated")
 
@@ -128,7 +129,30 @@ def test_stream_helpers(url):
     request = {"model": "mock-tool-call", "messages": MESSAGES, "max_tokens": 64}
     for helper in (sdk_calls.openai_client(url).chat.completions, sdk_calls.anthropic_client(url).messages):
         with helper.stream(**request) as stream:
-            assert stop_of(fed(stream).finish()) == STOPS["tool-call"]
+            objects = list(stream)
+        dumps = [event.model_dump(warnings=False) for event in objects]
+        results = [fed(objects).finish(), fed(dumps).finish()]
+        results += map(whystop.explain, (objects, dumps, [json.dumps(dump) for dump in dumps]))
+        assert {stop_of(result) for result in results} == {STOPS["tool-call"]}
+
+
+def test_a_list_of_text():
+    body = events(chunk(), chunk("length"), "[DONE]")
+    pieces = [body.encode()[n : n + 7] for n in range(0, len(body.encode()), 7)]
+    payloads = [line.removeprefix("data: ") for line in body.splitlines()]
+    assert {whystop.explain(form) for form in (pieces, body.splitlines(), payloads, [body])} == {whystop.explain(body)}
+
+
+def test_code_assist_is_unwrapped():
+    assert whystop.explain({"response": gemini("MAX_TOKENS")}).reason == "max_tokens"
+
+
+def test_an_error_that_anthropic_raises_inside_a_stream(url):
+    stream = fed([])
+    with pytest.raises(anthropic.APIStatusError) as caught:
+        list(map(stream.feed, anthropic_messages(url, "mock-error", True)))
+    stream.feed(caught.value.body)
+    assert stop_of(stream.finish()) == ("error", "in_body", "retry")
 
 
 @pytest.mark.parametrize("dialect", [None, "gemini_generate"])

@@ -19,11 +19,12 @@ def explain(
 ) -> Explanation:
     """Say why a response stopped.
 
-    `response` is a body as bytes or str, a dict, an SDK's object, an httpx or requests response, or a list of events.
+    `response` is a body as bytes or str, a dict, an SDK's object, an httpx or requests response, or a list of a
+    stream's events or pieces.
     `max_tokens` is the output limit that was asked for, which shows a truncation that the server calls normal.
     `reasons` maps raw stop values to reasons, ahead of the built-in table.
 
-    Raises NotAResponseError if it is not the response to a generation.
+    Raises NotAResponseError if it is not the response to a generation, and TypeError if it is of another type.
     """
     body, own_status, headers = unpack(response)
     reading = Reading.for_body(body, dialect_named(dialect), status or own_status, headers)
