@@ -1,152 +1,132 @@
-"""CPU for each call through whystop, beside nginx in the same run: python -m benchmarks.relay. Linux only."""
+"""whystop beside nginx, a bare aiohttp relay and LiteLLM, on one loopback upstream. Linux only."""
 
 import argparse
 import asyncio
-import json
 import os
-import secrets
-import socket
-import subprocess
+import ssl
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterable
+from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
-from statistics import median
+from statistics import median, quantiles
 
 import aiohttp
+import trustme
 import uvloop
 
+from benchmarks.contenders import KEY, OTHER_CORES, Server, free_port, megabytes, start_all, started
 from benchmarks.workloads import Workload, workloads
 
-_CONCURRENCY = 16
-_SETTLE_SECONDS = 1.2  # for queued log lines and spans, which are part of the cost
-_KEY = "sk-" + secrets.token_hex(24)
-_HEADERS = {"Content-Type": "application/json", "Authorization": f"Bearer {_KEY}"} | {
+_SETTLE_SECONDS = {"With spans": 1.2}  # for queued log lines and spans, which are part of the cost
+_SLOW_SHARE = 16
+_WORKLOADS = workloads()
+_MAIN = list(_WORKLOADS)[:4]
+_HEADERS = {"Content-Type": "application/json", "Authorization": f"Bearer {KEY}"} | {
     f"x-stainless-{name}": "value" for name in ("lang", "os", "arch", "runtime", "runtime-version", "retry-count")
 }
-_NGINX = """
-daemon off; master_process off; pid {folder}/nginx.pid; error_log stderr;
-events {{}}
-http {{
-  access_log off; client_max_body_size 0; keepalive_requests 1000000;
-  client_body_temp_path {folder}; proxy_temp_path {folder};
-  upstream llm {{ server 127.0.0.1:{upstream}; keepalive 64; keepalive_requests 1000000; }}
-  server {{
-    listen 127.0.0.1:{port};
-    location / {{
-      proxy_pass http://llm; proxy_http_version 1.1; proxy_set_header Connection "";
-      proxy_buffering off; proxy_request_buffering off; proxy_buffer_size 256k; proxy_buffers 4 256k;
-      client_body_buffer_size 256k;
-    }}
-  }}
-}}
-"""
 
 
-def _free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return int(probe.getsockname()[1])
+def _row(title: str, cells: Iterable[str]) -> None:
+    print(f"| {title} | " + " | ".join(cells) + " |", flush=True)
 
 
-@contextmanager
-def _started(command: list[str], port: int, log: Path, **env: str) -> Iterator[int]:
-    """Gives the process id, once the port is open."""
-    with log.open("w") as output:
-        environment = {**os.environ, "no_proxy": "*", **env}
-        process = subprocess.Popen(command, stdout=output, stderr=output, env=environment)
-    try:
-        for _ in range(600):
-            with socket.socket() as probe:
-                if probe.connect_ex(("127.0.0.1", port)) == 0:
-                    break
-            if process.poll() is not None:
-                sys.exit(f"{command[0]} did not start: {log.read_text()[-500:]}")
-            time.sleep(0.2)
-        yield process.pid
-    finally:
-        process.kill()
-        process.wait()
+async def _call(session: aiohttp.ClientSession, server: Server, workload: Workload, expected: bytes) -> float:
+    began = time.perf_counter()
+    async with session.post(server.url + workload.path, data=workload.request, headers=_HEADERS) as response:
+        body = await response.read()
+    if body != expected and not (server.slow and b'"stop"' in body[-2000:]):
+        sys.exit(f"a wrong reply from {server.url}: {response.status} {body[:200]!r}")
+    return time.perf_counter() - began
 
 
-def _contenders(
-    folder: Path, upstream: int, litellm: str | None
-) -> Iterator[tuple[str, int, list[str], dict[str, str]]]:
-    url = f"http://127.0.0.1:{upstream}"
-    (folder / "nginx.conf").write_text(_NGINX.format(folder=folder, upstream=upstream, port=(port := _free_port())))
-    yield "nginx", port, ["nginx", "-c", str(folder / "nginx.conf")], {}
-    for name, env in (("whystop", {}), ("with spans", {"OTEL_EXPORTER_OTLP_ENDPOINT": url})):
-        listeners = ["--listen", f"127.0.0.1:{(port := _free_port())}", "--admin-listen", "127.0.0.1:0"]
-        yield name, port, [sys.executable, "-m", "sidecar", "serve", "--upstream", url, *listeners], env
-    if litellm:
-        model = {"model_name": "gpt-4o", "litellm_params": {"model": "openai/gpt-4o", "api_base": url, "api_key": "k"}}
-        config = {"model_list": [model], "litellm_settings": {"callbacks": ["prometheus"], "telemetry": False}}
-        (folder / "litellm.yaml").write_text(json.dumps(config))
-        flags = ["--config", str(folder / "litellm.yaml"), "--host", "127.0.0.1", "--port", str(port := _free_port())]
-        yield (
-            "LiteLLM",
-            port,
-            [litellm, *flags],
-            {"LITELLM_LOCAL_MODEL_COST_MAP": "True", "LITELLM_LOG": "ERROR", "LITELLM_MASTER_KEY": _KEY},
-        )
+async def _cost(session: aiohttp.ClientSession, name: str, server: Server, workload: Workload, share: int) -> float:
+    """Microseconds of CPU for a unit of work."""
 
-
-def _cpu_seconds(pid: int) -> float:
-    return sum(int(task.read_text().split()[0]) for task in Path(f"/proc/{pid}/task").glob("*/schedstat")) / 1e9
-
-
-async def _load(session: aiohttp.ClientSession, port: int, workload: Workload, calls: int) -> None:
     async def caller() -> None:
-        for _ in range(calls // _CONCURRENCY):
-            url = f"http://127.0.0.1:{port}{workload.path}"
-            async with session.post(url, data=workload.request, headers=_HEADERS) as response:
-                await response.read()
-                response.raise_for_status()
+        for _ in range(each):
+            await _call(session, server, workload, expected)
 
-    await asyncio.gather(*[caller() for _ in range(_CONCURRENCY)])
+    expected, each = b"".join(workload.pieces), max(1, workload.calls // workload.at_once // share)
+    before = server.cpu_seconds()
+    await asyncio.gather(*[caller() for _ in range(workload.at_once)])
+    await asyncio.sleep(_SETTLE_SECONDS.get(name, 0.2))
+    units = each * workload.at_once * (len(workload.pieces) if workload.per_event else 1)
+    return (server.cpu_seconds() - before) / units * 1e6
 
 
-async def _measure(upstream: int, proxies: dict[str, tuple[int, int]], rounds: int, only: str) -> None:
-    print("| Workload | " + " | ".join(proxies) + " |\n|---|" + "---:|" * len(proxies))
-    async with aiohttp.ClientSession(auto_decompress=False) as session:
-        for title, workload in workloads().items():
-            if only not in title:
-                continue
-            (await session.put(f"http://127.0.0.1:{upstream}/workload", data=title)).release()
-            costs: dict[str, list[float]] = {name: [] for name in proxies}
-            for warm in [False] + [True] * rounds:
-                for name, (port, pid) in proxies.items():
-                    if name == "LiteLLM" and "chat" not in workload.path:
-                        continue  # it would translate the call
-                    share = 1 if warm and name != "LiteLLM" else 16
-                    calls = max(1, workload.calls // share // _CONCURRENCY) * _CONCURRENCY
-                    before = _cpu_seconds(pid)
-                    await _load(session, port, workload, calls)
-                    await asyncio.sleep(_SETTLE_SECONDS)
-                    costs[name] += [(_cpu_seconds(pid) - before) / calls] * warm
-            cells = [
-                f"{median(cost) * 1e6:,.0f} µs ({median(cost) / median(costs['nginx']):.1f}x)" if cost else "-"
-                for cost in costs.values()
+async def _compare_cpu(session: aiohttp.ClientSession, servers: dict[str, Server], title: str, rounds: int) -> None:
+    workload = _WORKLOADS[title]
+    costs: dict[str, list[float]] = {name: [] for name in servers}
+    for warm in [False] + [True] * rounds:
+        for name, server in servers.items():
+            if not server.slow or title in _MAIN:
+                cost = await _cost(session, name, server, workload, 1 if warm and not server.slow else _SLOW_SHARE)
+                costs[name] += [cost] * warm
+    floor = median(costs["nginx"])
+    digits = 1 if floor < 15 else 0
+    _row(title, (f"{median(c):,.{digits}f} ({median(c) / floor:.1f}x)" if c else "" for c in costs.values()))
+
+
+async def _compare_latency(session: aiohttp.ClientSession, servers: dict[str, Server], direct: Server) -> None:
+    workload = _WORKLOADS[_MAIN[0]]
+    times: dict[Server, list[float]] = {server: [] for server in (direct, *servers.values())}
+    for _ in range(10):
+        for server, taken in times.items():
+            taken += [
+                await _call(session, server, workload, workload.pieces[0]) for _ in range(20 if server.slow else 300)
             ]
-            print(f"| {title} | " + " | ".join(cells) + " |", flush=True)
+    percentiles = [quantiles(taken, n=100) for taken in times.values()]
+    for rank in (50, 99):
+        added = (each[rank - 1] - percentiles[0][rank - 1] for each in percentiles[1:])
+        _row(f"Added latency, p{rank} (ms)", (f"{seconds * 1e3:.2f}" for seconds in added))
+
+
+async def _measure(upstream: Server, servers: dict[str, Server], rounds: int, only: str) -> None:
+    async def choose(title: str) -> None:
+        (await session.put(f"{upstream.url}/workload", data=title)).release()
+
+    _row("CPU in µs, and over nginx's", servers)
+    print("|---|" + "--:|" * len(servers))
+    connector = aiohttp.TCPConnector(limit=0, keepalive_timeout=3, ssl=ssl.create_default_context())
+    async with aiohttp.ClientSession(connector=connector, auto_decompress=False) as session:
+        for title in _WORKLOADS:
+            if only in title:
+                await choose(title)
+                await _compare_cpu(session, servers, title, rounds)
+        await choose(_MAIN[0])
+        await _compare_latency(session, servers, upstream)
+    _row("Memory at start (MB)", (f"{server.idle_megabytes:.0f}" for server in servers.values()))
+    _row("Memory at the peak (MB)", (f"{megabytes(server.pid, 'VmHWM'):.0f}" for server in servers.values()))
+    _row("Start-up (s)", (f"{server.start_seconds:.2f}" for server in servers.values()))
+
+
+def _make_certificate(folder: Path) -> str:
+    authority = trustme.CA()
+    authority.cert_pem.write_to_path(folder / "ca.pem")
+    authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(folder / "upstream.pem")
+    os.environ["SSL_CERT_FILE"] = str(folder / "ca.pem")
+    return str(folder / "upstream.pem")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=3, help="the median is shown")
     parser.add_argument("--only", default="", metavar="TEXT", help="run the workloads whose title holds this")
-    parser.add_argument("--litellm", metavar="PROGRAM", help="also measure this litellm, with its Prometheus callback")
+    parser.add_argument("--tls", action="store_true", help="reach the upstream over HTTPS")
+    parser.add_argument("--litellm", metavar="PROGRAM", help="also measure this litellm")
     arguments = parser.parse_args()
+    os.sched_setaffinity(0, OTHER_CORES)
     with tempfile.TemporaryDirectory() as name, ExitStack() as stack:
-        folder, upstream = Path(name), _free_port()
-        command = [sys.executable, "-m", "benchmarks.upstream", str(upstream)]
-        stack.enter_context(_started(command, upstream, folder / "upstream.log"))
-        proxies = {
-            title: (port, stack.enter_context(_started(command, port, folder / f"{title}.log", **env)))
-            for title, port, command, env in _contenders(folder, upstream, arguments.litellm)
-        }
-        uvloop.run(_measure(upstream, proxies, arguments.rounds, arguments.only))
+        folder, port = Path(name), free_port()
+        command = [sys.executable, "-m", "benchmarks.upstream", str(port)]
+        command += [_make_certificate(folder)] if arguments.tls else []
+        upstream = stack.enter_context(started(command, port, folder, OTHER_CORES))
+        upstream = replace(upstream, url=upstream.url.replace("http", "https")) if arguments.tls else upstream
+        servers = start_all(stack, folder, upstream.url, arguments.litellm)
+        uvloop.run(_measure(upstream, servers, arguments.rounds, arguments.only))
 
 
 if __name__ == "__main__":

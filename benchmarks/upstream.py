@@ -1,13 +1,14 @@
-"""Serves the workloads, and takes OTLP exports: python -m benchmarks.upstream PORT."""
+"""Serves the workloads, and takes OTLP exports: python -m benchmarks.upstream PORT [CERTIFICATE_AND_KEY]."""
 
 import asyncio
+import ssl
 import sys
 
+import uvloop
 from aiohttp import web
 
 from benchmarks.workloads import workloads
 
-_PACE = 0.003  # seconds between events, so that a proxy meets each one by itself
 _HEADERS = {
     "x-request-id": "req_0123456789abcdef0123456789abcdef",
     "openai-processing-ms": "420",
@@ -37,9 +38,12 @@ def make_app() -> web.Application:
             return web.Response(body=current.pieces[0], headers=headers, content_type="application/json")
         response = web.StreamResponse(headers={**headers, "Content-Type": "text/event-stream"})
         await response.prepare(request)
-        for piece in current.pieces:
-            await response.write(piece)
-            await asyncio.sleep(_PACE)
+        if current.pace:
+            for piece in current.pieces:
+                await response.write(piece)
+                await asyncio.sleep(current.pace)
+        elif request.transport:  # a burst: a chunk for each event, and all in one write
+            request.transport.write(b"".join([b"%x\r\n%b\r\n" % (len(piece), piece) for piece in current.pieces]))
         return response
 
     app = web.Application(client_max_size=1 << 24)
@@ -48,4 +52,16 @@ def make_app() -> web.Application:
 
 
 if __name__ == "__main__":
-    web.run_app(make_app(), host="127.0.0.1", port=int(sys.argv[1]), access_log=None, print=None)
+    tls = None
+    if sys.argv[2:]:
+        tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+        tls.load_cert_chain(sys.argv[2])
+    web.run_app(
+        make_app(),
+        host="127.0.0.1",
+        port=int(sys.argv[1]),
+        ssl_context=tls,
+        access_log=None,
+        print=None,
+        loop=uvloop.new_event_loop(),
+    )

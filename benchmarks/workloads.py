@@ -48,6 +48,9 @@ class Workload:
     request: bytes
     pieces: list[bytes]  # more than one make a stream, each written by itself
     calls: int
+    at_once: int = 32
+    pace: float = 0  # seconds between events
+    per_event: bool = False  # the unit of work; otherwise a call
     coding: str | None = None
 
 
@@ -100,15 +103,22 @@ def _anthropic_tool_stream(fragments: int) -> list[bytes]:
 
 
 def workloads() -> dict[str, Workload]:
-    answer = _chat_answer(_text(200))
-    text_stream = _chat_stream([{"content": _text(1)} for _ in range(200)], "stop")
+    def text_stream(events: int) -> list[bytes]:
+        return _chat_stream([{"content": _text(1)} for _ in range(events - 2)], "stop")
+
+    answer = _chat_answer(_text(105))
     image = _chat_answer(b64encode(_random.randbytes(6_000_000)).decode())
+    asked, streamed = _request(2), _request(2, stream=True)
+    paced: dict[str, Any] = {"calls": 100, "at_once": 100, "pace": 0.02, "per_event": True}
     return {
-        "1 KB call": Workload(_CHAT, _request(1), [answer], 6000),
-        "1 KB call, gzip": Workload(_CHAT, _request(1), [gzip.compress(answer)], 6000, "gzip"),
-        "400 KB prompt": Workload(_CHAT, _request(400), [answer], 800),
-        "4 MB prompt": Workload(_CHAT, _request(4000), [answer], 96),
-        "8 MB answer": Workload(_CHAT, _request(1), [image], 48),
-        "200-event text stream": Workload(_CHAT, _request(1, stream=True), text_stream, 192),
-        "200-event tool stream": Workload("/v1/messages", _request(1, stream=True), _anthropic_tool_stream(200), 192),
+        "Unary call: 2 KB in, 1 KB out": Workload(_CHAT, asked, [answer], calls=6400),
+        "Agent call: 400 KB in, 20 events out": Workload(
+            _CHAT, _request(400, stream=True), text_stream(20), 640, 8, 0.001
+        ),
+        "Event, paced: 100 streams at 50 a second": Workload(_CHAT, streamed, text_stream(100), **paced),
+        "Event, in a burst of 1,000": Workload(_CHAT, streamed, text_stream(1000), 160, 8, per_event=True),
+        "Tool-call event, paced": Workload("/v1/messages", streamed, _anthropic_tool_stream(100), **paced),
+        "Unary call, gzip": Workload(_CHAT, asked, [gzip.compress(answer, mtime=0)], 6400, coding="gzip"),
+        "4 MB prompt": Workload(_CHAT, _request(4000), [answer], 64, 4),
+        "8 MB answer": Workload(_CHAT, asked, [image], 48, 4),
     }

@@ -20,6 +20,12 @@ class RequestReading(Body):
         self._read = dialect.read_request
         self._facts = facts
 
+    def feed(self, data: bytes) -> bool:
+        if self._decode:
+            return super().feed(data)
+        self._frame(data)  # plain bytes are only gathered, which needs no turns
+        return False
+
     def read(self, document: bytes) -> None:
         self._read(self._facts, document)
 

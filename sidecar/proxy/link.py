@@ -38,15 +38,29 @@ class Receiver(Protocol):
 
 
 class _NoFlowControl:
-    """Stands in for the protocol that the parser's buffers would pause. They are emptied at once, so none fills."""
-
-    connected = True
+    """Stands in for the protocol that the parser's buffer would pause and resume. We pause the socket ourselves."""
 
     def resume_reading(self, resume_parser: bool = True) -> None:
         pass
 
 
 _NO_FLOW_CONTROL: Any = _NoFlowControl()
+
+
+class _Pieces(StreamReader):
+    """What the parser's buffer becomes. It is called three times for each HTTP chunk, so it does the least it can."""
+
+    __slots__ = ()
+    begin_http_chunk_receiving = end_http_chunk_receiving = tuple  # type: ignore[assignment]  # a no-op in C
+
+    def feed_data(self, data: bytes, size: int = 0) -> bool:
+        self._buffer.append(data)
+        return False
+
+    def take(self) -> bytes:
+        data = b"".join(self._buffer)
+        self._buffer.clear()
+        return data
 
 
 def _end_of_head(data: bytes) -> int:
@@ -64,7 +78,7 @@ class Link(ResponseHandler):
         self.has_body = True
         self._receiver: Receiver | None = None
         self._reader: Any = None
-        self._body: StreamReader | None = None
+        self._body: _Pieces | None = None
         self._ends_at_close = False
         self._may_upgrade = False
         self._tunnel = False
@@ -155,12 +169,13 @@ class Link(ResponseHandler):
                         self.force_close()
                     receiver.on_response(head, b"", last=True)
                 else:
+                    body.__class__ = _Pieces
                     self._body = body
                     self._ends_at_close = not head.chunked and "Content-Length" not in head.headers
                     self._read_body(receiver, body, head, data)
                 return
 
-    def _read_body(self, receiver: Receiver, body: StreamReader, head: RawResponseMessage | None, data: bytes) -> None:
+    def _read_body(self, receiver: Receiver, body: _Pieces, head: RawResponseMessage | None, data: bytes) -> None:
         try:
             malformed = bool(self._reader.feed_data(data)[0])  # a second response
         except Exception:
@@ -168,7 +183,7 @@ class Link(ResponseHandler):
         if malformed:
             self.force_close()
         last = body.is_eof()
-        receiver.on_response(head, body.read_nowait(), last=last)
+        receiver.on_response(head, body.take(), last=last)
         if malformed and not last:
             receiver.on_broken("invalid_response")
 

@@ -42,7 +42,6 @@ class Listener:
             handler_cancellation=True,
             access_log=None,  # it prints query strings
             auto_decompress=False,
-            read_bufsize=64 * 1024,
             max_line_size=MAX_HEADER_SIZE,
             max_field_size=MAX_HEADER_SIZE,
             max_headers=MAX_HEADERS,

@@ -39,14 +39,21 @@ class ExportError(Exception):
     pass
 
 
+class _OnlyResource(Resource):
+    """The exporter hashes the resource for every span, which the SDK does by writing it out as JSON."""
+
+    __hash__ = object.__hash__
+
+
 class Spans:
     """The queue is ours, as the SDK's batch processor neither counts what it drops nor keeps a deadline."""
 
     def __init__(self, on_drop: Callable[[int], None]) -> None:
         self._exporter = _make_exporter()
-        self._resource = Resource.create()
-        if str(self._resource.attributes[SERVICE_NAME]).startswith("unknown_service"):
-            self._resource = self._resource.merge(Resource({SERVICE_NAME: "whystop"}))
+        attributes = dict(Resource.create().attributes)
+        if str(attributes[SERVICE_NAME]).startswith("unknown_service"):
+            attributes[SERVICE_NAME] = "whystop"
+        self._resource = _OnlyResource(attributes)
         # Unless a sampler is chosen, every generation gets its span: the rare endings are the ones that matter.
         self._sampler = _chosen_sampler() if os.getenv("OTEL_TRACES_SAMPLER") else None
         self.backlog = Backlog[Generation](

@@ -7,7 +7,16 @@ from sidecar.wire.document import Document
 from sidecar.wire.limits import MAX_PARTS
 
 _STRING_REST = re.compile(rb'(?:[^"\\]++|\\.)*+', re.DOTALL)
-_UP_TO_BRACE = re.compile(rb'(?:[^"{}]++|"(?:[^"\\]++|\\.)*+")*+', re.DOTALL)
+
+
+def _up_to_brace(nesting: int) -> bytes:
+    """Passes over whole strings, and whole objects that nest no deeper than `nesting`."""
+    objects = rb"|\{%b\}" % _up_to_brace(nesting - 1) if nesting else b""
+    return rb'(?:[^"{}]++|"%b"%b)*+' % (_STRING_REST.pattern, objects)
+
+
+_BETWEEN_ELEMENTS = re.compile(_up_to_brace(0), re.DOTALL)
+_INSIDE_ELEMENT = re.compile(_up_to_brace(4), re.DOTALL)
 
 
 class WholeFramer:
@@ -94,8 +103,8 @@ class ArrayFramer:
         documents = []
         start = position = 0
         while position < len(data):
-            pattern = _STRING_REST if self._in_string else _UP_TO_BRACE
-            position = pattern.match(data, position).end()  # type: ignore[union-attr]  # both match the empty string
+            pattern = _STRING_REST if self._in_string else _INSIDE_ELEMENT if self._depth else _BETWEEN_ELEMENTS
+            position = pattern.match(data, position).end()  # type: ignore[union-attr]  # all match the empty string
             mark = data[position : position + 1]
             if mark == b'"':
                 self._in_string = not self._in_string
