@@ -76,6 +76,8 @@ def started(command: list[str], port: int, folder: Path, cores: list[int], **env
                 sys.exit(f"{command[0]} did not start: {log.read_text()[-500:]}")
             time.sleep(0.005)
         yield Server(f"http://127.0.0.1:{port}", process.pid, time.monotonic() - began, megabytes(process.pid, "VmRSS"))
+        if complaint := re.search(r"^whystop: .*", log.read_text(), re.MULTILINE):
+            sys.exit(f"the figures above do not count, as work was dropped: {complaint[0]}")
     finally:
         process.kill()
         process.wait()

@@ -5,6 +5,7 @@ import json
 import random
 from base64 import b64encode
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 _WORDS = [
@@ -102,6 +103,7 @@ def _anthropic_tool_stream(fragments: int) -> list[bytes]:
     return [_event(event) for event in events]
 
 
+@cache
 def workloads() -> dict[str, Workload]:
     def text_stream(events: int) -> list[bytes]:
         return _chat_stream([{"content": _text(1)} for _ in range(events - 2)], "stop")

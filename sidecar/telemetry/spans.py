@@ -130,6 +130,8 @@ def _make_exporter() -> SpanExporter:
         from opentelemetry.exporter.otlp.proto.http import trace_exporter as over_http
 
         parse_url(otlp_setting("ENDPOINT").partition("?")[0], "OTEL_EXPORTER_OTLP_ENDPOINT")
+        if certificate := otlp_setting("CERTIFICATE"):
+            os.environ["REQUESTS_CA_BUNDLE"] = certificate  # in the exporter's HTTP client, this variable would win
         return over_http.OTLPSpanExporter()
     except ImportError:
         raise UserError("OTLP over gRPC needs the 'grpc' extra: pip install '.[grpc]' in a clone of whystop") from None

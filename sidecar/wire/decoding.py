@@ -26,7 +26,7 @@ class Shape(msgspec.Struct, gc=False):
 
 class Decoder(Generic[T]):
     def __init__(self, shape: type[T]) -> None:
-        self._shape = shape
+        self._shape: Any = shape
         self._decode = msgspec.json.Decoder(shape, strict=False).decode
 
     def decode(self, document: bytes) -> T:
@@ -38,7 +38,7 @@ class Decoder(Generic[T]):
             return self._decode_leniently(document)
 
     def _decode_large(self, document: bytes) -> T:
-        if len(document) > MAX_OBJECTS:
+        if len(document) > MAX_OBJECTS and _can_grow(self._shape):
             _refuse_crowded(document, b"{")
         try:
             value = self._decode(document)
@@ -68,6 +68,16 @@ def is_json(document: bytes) -> bool:
         except UnreadableError:
             return False
     return True
+
+
+@cache
+def _can_grow(shape: Any) -> bool:
+    """Whether a decoded `shape` can hold any number of objects. Requests cannot, which spares prompts a pass."""
+    if isinstance(shape, type) and issubclass(shape, Shape):
+        return any(_can_grow(field.type) for field in _fields(shape))
+    if get_origin(shape) in (UnionType, Union):
+        return any(map(_can_grow, get_args(shape)))
+    return shape not in (str, int, bool, type(None))
 
 
 def _refuse_crowded(document: bytes, marks: bytes) -> None:

@@ -1,7 +1,9 @@
+import ssl
 from concurrent.futures import ThreadPoolExecutor
 
 import grpc
 import pytest
+import trustme
 from opentelemetry.proto.collector.trace.v1 import trace_service_pb2, trace_service_pb2_grpc
 from opentelemetry.proto.trace.v1.trace_pb2 import Span, Status
 
@@ -77,6 +79,19 @@ def test_an_unsampled_parent_counts_only_if_a_sampler_is_chosen(sampler, count):
         sidecar.stop()
         assert [record["trace_id"] for record in sidecar.records()] == [TRACE] * 2
         assert sum("span_id" in record for record in sidecar.records()) == len(spans_in(exports)) == count
+
+
+def test_the_collectors_certificate_counts_beside_a_general_bundle(tmp_path):
+    authority, context = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    authority.issue_cert("127.0.0.1").configure_cert(context)
+    authority.cert_pem.write_to_path(own := tmp_path / "own.pem")
+    trustme.CA().cert_pem.write_to_path(general := tmp_path / "general.pem")
+    with scripted(answer(response()), tls=context) as collector, scripted() as upstream:
+        env = {"OTEL_EXPORTER_OTLP_ENDPOINT": collector.url, "OTEL_EXPORTER_OTLP_CERTIFICATE": str(own)}
+        with serve(upstream.url, env={**env, "REQUESTS_CA_BUNDLE": str(general)}) as sidecar:
+            sidecar.call(CHAT, {})
+            sidecar.stop()
+    assert [call.target for call in collector.calls] == ["/v1/traces"]
 
 
 def test_over_grpc():
