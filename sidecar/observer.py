@@ -176,8 +176,9 @@ class Watch:
                 observer.jobs.note(facts, counted=counted, polled=True)
         elif kind is not Kind.OTHER and not self._conversation and facts.status != 101:
             self._conclude_turn(facts, ending)
-        stream = facts.streamed if facts.stream is None else facts.stream
-        observer.recorder.request(Request(self._origin, model_name(model), stream, facts.status, self._headroom))
+        observer.recorder.request(
+            Request(self._origin, model_name(model), facts.is_stream, facts.status, self._headroom)
+        )
 
     def _conclude_turn(self, facts: Facts, ending: Ending) -> None:
         if self._observer.jobs.counted_by_a_poll(facts):

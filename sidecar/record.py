@@ -142,7 +142,6 @@ def generation_of(
     origin: Origin, facts: Facts, stops: tuple[Stop, ...], *, request_id: str | None = None, timed: bool = True
 ) -> Generation:
     """`timed` is false where the reading did not take as long as the generation did, as for a poll."""
-    stream = facts.streamed if facts.stream is None else facts.stream
     first_output_at = facts.first_output_at if timed and facts.streamed else None
     served = model_name(facts.response_model)
     return Generation(
@@ -151,7 +150,7 @@ def generation_of(
         stops=stops,
         model=model_name(facts.model) or served,
         response_model=served,
-        stream=stream,
+        stream=facts.is_stream,
         status=facts.status,
         max_tokens=facts.max_tokens,
         refusal_category=facts.refusal_category,

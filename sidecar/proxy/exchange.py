@@ -121,19 +121,9 @@ class Exchange:
             else:
                 self._link = link
                 link.expect_response(self, has_body=request.method != "HEAD", may_upgrade=websocket)
-                line = f"{request.method} {upstream.target_prefix}{destination.target} HTTP/1.1\r\n"
-                parts = (
-                    f"{line}Host: {destination.host or upstream.host}\r\n".encode(errors="surrogateescape"),
-                    heads.end_to_end(request.raw_headers, headers, request=True),
-                    # A web page, which always sends Origin with a POST, may not borrow the URL's credentials.
-                    b"" if "Authorization" in headers or "Origin" in headers else upstream.authorization,
-                    upstream.proxy_authorization,
-                    heads.UPGRADE if websocket else heads.chunked(headers) if chunked else b"",
-                    b"\r\n",
-                    heads.framed(body, last=whole) if chunked else body,
-                )
                 if self.ending is None and link.is_connected():
-                    link.send(b"".join(parts))
+                    head = _request_head(request, upstream, destination, websocket)
+                    link.send(head + (heads.framed(body, last=whole) if chunked else body))
                 else:
                     self._release(reusable=False)
                     self.on_broken("disconnected")
@@ -302,6 +292,21 @@ class Exchange:
     def _notify(self) -> None:
         if self._wake and not self._wake.done():
             self._wake.set_result(None)
+
+
+def _request_head(request: web.BaseRequest, upstream: Upstream, destination: Destination, websocket: bool) -> bytes:
+    headers = request.headers
+    line = f"{request.method} {upstream.target_prefix}{destination.target} HTTP/1.1\r\n"
+    parts = (
+        f"{line}Host: {destination.host or upstream.host}\r\n".encode(errors="surrogateescape"),
+        heads.end_to_end(request.raw_headers, headers, request=True),
+        # A web page, which always sends Origin with a POST, may not borrow the URL's credentials.
+        b"" if "Authorization" in headers or "Origin" in headers else upstream.authorization,
+        upstream.proxy_authorization,
+        heads.UPGRADE if websocket else heads.chunked(headers) if "Transfer-Encoding" in headers else b"",
+        b"\r\n",
+    )
+    return b"".join(parts)
 
 
 async def _close_when_sent(connection: Connection, transport: asyncio.Transport) -> None:

@@ -182,6 +182,11 @@ class Facts:
             self.reasoning_tokens = reasoning
 
     @property
+    def is_stream(self) -> bool:
+        """As asked or, if the request did not say, as answered."""
+        return self.streamed if self.stream is None else self.stream
+
+    @property
     def all_input_tokens(self) -> int | None:
         if self.input_tokens is None or not self.input_excludes_cache:
             return self.input_tokens

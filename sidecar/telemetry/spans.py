@@ -32,7 +32,6 @@ _SCOPE = InstrumentationScope("whystop", __version__)
 _SAMPLED = TraceFlags(TraceFlags.SAMPLED)
 _UNSET = Status(StatusCode.UNSET)
 _NO_STATE = TraceState()
-_MAX_TRACESTATE = 512
 
 
 class ExportError(Exception):
@@ -104,8 +103,7 @@ def _parent_context(origin: Origin) -> SpanContext | None:
     parent = parent_of(origin.traceparent)
     if parent is None:
         return None
-    has_state = origin.tracestate and len(origin.tracestate) <= _MAX_TRACESTATE
-    state = TraceState.from_header([origin.tracestate or ""]) if has_state else _NO_STATE
+    state = TraceState.from_header([origin.tracestate]) if origin.tracestate else _NO_STATE
     return SpanContext(
         int(parent.trace_id, 16), int(parent.span_id, 16), True, TraceFlags(int(parent.flags, 16)), state
     )
