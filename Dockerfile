@@ -16,7 +16,7 @@ ENV PATH=/opt/whystop/bin:$PATH \
     WHYSTOP_LISTEN=0.0.0.0:8484 \
     WHYSTOP_ADMIN_LISTEN=0.0.0.0:9484
 # Leaves bytecode for the standard library, which a read-only root would otherwise compile at every start.
-RUN python -c 'import sidecar.app, sidecar.cli, urllib.request'
+RUN python -c 'import whystop.app, whystop.cli, urllib.request'
 # Numeric, so that Kubernetes can verify runAsNonRoot.
 USER 65532:65532
 EXPOSE 8484 9484

@@ -100,7 +100,7 @@ def start_all(stack: ExitStack, folder: Path, upstream: str, litellm: str | None
     (config := folder / "nginx.conf").write_text(
         _NGINX.format(folder=folder, scheme=url.scheme, upstream=url.port, port=ports[0])
     )
-    whystop = [sys.executable, "-m", "sidecar", "serve", "--upstream", upstream]
+    whystop = [sys.executable, "-m", "whystop", "serve", "--upstream", upstream]
     whystop += ["--listen", "127.0.0.1:{port}", "--admin-listen", "127.0.0.1:0"]
     collector = {
         "OTEL_EXPORTER_OTLP_ENDPOINT": upstream,

@@ -92,7 +92,7 @@ def write_batch(file: Path, line: Callable[[int, str, bool], object], text: str,
 def measure(file: Path, flags: list[str]) -> tuple[float, float, float]:
     """Wall seconds, CPU seconds and peak megabytes of one run, start-up included."""
     started = time.perf_counter()
-    process = subprocess.Popen([sys.executable, "-m", "sidecar", "explain", *flags, file], stdout=subprocess.DEVNULL)
+    process = subprocess.Popen([sys.executable, "-m", "whystop", "explain", *flags, file], stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         sys.exit("whystop explain failed")

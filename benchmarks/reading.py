@@ -11,14 +11,14 @@ from functools import partial
 from prometheus_client import CollectorRegistry, generate_latest
 
 import whystop
-from sidecar.record import Origin, generation_of
-from sidecar.stops.facts import Facts
-from sidecar.stops.vocabulary import GUIDANCE, Stop
-from sidecar.telemetry.health import Health
-from sidecar.telemetry.labels import MAX_MODELS
-from sidecar.telemetry.metrics import Metrics
 from tools.playback import Playback, in_pieces, socket_frame
 from tools.samples import CODINGS, Sample, http_samples, socket_samples
+from whystop.record import Origin, generation_of
+from whystop.stops.facts import Facts
+from whystop.stops.vocabulary import GUIDANCE, Stop
+from whystop.telemetry.health import Health
+from whystop.telemetry.labels import MAX_MODELS
+from whystop.telemetry.metrics import Metrics
 
 _EVENTS = 200
 _Work = Callable[[int], Callable[[], object]]  # from the scale, what to time

@@ -1,6 +1,6 @@
 """One colour for each reason, wherever it appears: warm for trouble, cool for normal ends."""
 
-from sidecar.stops.vocabulary import Reason
+from whystop.stops.vocabulary import Reason
 
 REASON_COLOURS = {
     Reason.ERROR: "#C4162A",

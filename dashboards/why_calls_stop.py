@@ -6,7 +6,7 @@ from dashboards.board import board
 from dashboards.panels import SHARE, Column, Panel, graph, headline, number, ranking
 from dashboards.queries import ALL_STOPS, CALLS, COST, Count, or_zero, quantile, ratio, share_in_range, share_over_time
 from dashboards.shares import HEADLINES, UNMAPPED
-from sidecar.stops.vocabulary import ABNORMAL
+from whystop.stops.vocabulary import ABNORMAL
 
 _BY_MODEL = "provider, model"
 _ABNORMAL = 'reason=~"{}"'.format("|".join(sorted(ABNORMAL)))

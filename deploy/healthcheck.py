@@ -4,7 +4,7 @@ import os
 import sys
 from urllib.request import ProxyHandler, build_opener
 
-from sidecar.address import Address
+from whystop.config.address import Address
 
 admin = Address.parse(os.environ["WHYSTOP_ADMIN_LISTEN"], "WHYSTOP_ADMIN_LISTEN")
 try:

@@ -12,9 +12,9 @@ from zipfile import ZipFile
 import pytest
 from packaging.requirements import Requirement
 
-from sidecar import __version__
 from tests.rig.process import FREE_PORTS, running
 from tests.rig.programs import eventually, require
+from whystop.version import __version__
 
 ROOT = Path(__file__).parents[1]
 
@@ -62,13 +62,14 @@ def git_url(folder):
     return f"git+{ROOT.as_uri()}"
 
 
-def test_the_wheel_holds_the_files_that_are_not_python(tmp_path):
-    files = (file for package in ("sidecar", "whystop") for file in (ROOT / package).rglob("[!.]*"))
-    sources = (file for file in files if file.is_file() and "__pycache__" not in file.parts)
-    data = {str(file.relative_to(ROOT)) for file in sources if file.suffix != ".py"}
+def test_the_wheel_holds_one_package_with_all_of_its_files(tmp_path):
+    folder = ROOT / "sidecar"
+    files = (file for file in folder.rglob("[!.]*") if file.is_file() and "__pycache__" not in file.parts)
     with ZipFile(wheel(tmp_path)) as archive:
-        assert data
-        assert data <= set(archive.namelist())
+        packed = {name for name in archive.namelist() if ".dist-info/" not in name}
+    assert packed == {str(file.relative_to(folder)) for file in files}
+    assert {name.partition("/")[0] for name in packed} == {"whystop"}
+    assert "whystop/py.typed" in packed
 
 
 @pytest.mark.parametrize("source", [wheel, git_url])
@@ -82,11 +83,10 @@ def test_an_installed_whystop_runs_the_demo(source, tmp_path):
     link_dependencies(installed, site, set())
 
     away = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": ""}}
-    places = output_of(
-        python, "-c", "import sidecar, whystop; print(sidecar.__file__); print(whystop.__file__)", **away
-    )
-    assert [Path(place).parents[1] for place in places.splitlines()] == [site, site]
+    (tmp_path / "sidecar.py").write_text("raise SystemExit('this module belongs to the user')")
+    assert Path(output_of(python, "-c", "import whystop; print(whystop.__file__)", **away)).parents[1] == site
     assert __version__ in output_of(whystop, "--version", **away)
+    assert __version__ in output_of(python, "-m", "whystop", "--version", **away)
     with running("demo", *FREE_PORTS, "--mock-listen", "127.0.0.1:0", command=[whystop], **away) as demo:
         eventually(lambda: demo.total("whystop_stop_reasons_total", reason="end_turn"))
         eventually(lambda: demo.total("whystop_estimated_cost_usd_total"))

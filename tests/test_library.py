@@ -13,11 +13,11 @@ import pytest
 from google.genai import types
 
 import whystop
-from sidecar.mock.server import make_app
 from tests.mock import sdk_calls
 from tests.mock.sdk_calls import MESSAGES, PROMPT
 from tests.mock.serving import serving
 from tests.saved.samples import chat, chunk, events, gemini
+from whystop.mock.server import make_app
 
 pytestmark = pytest.mark.filterwarnings("ignore:The `__fields__` attribute is deprecated")
 

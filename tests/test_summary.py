@@ -1,9 +1,9 @@
 import click
 
-from sidecar.record import Origin, generation_of
-from sidecar.stops.facts import Facts
-from sidecar.stops.vocabulary import Reason, Stop, guidance
-from sidecar.summary import MAX_MODELS, Summary
+from whystop.analysis.summary import MAX_MODELS, Summary
+from whystop.record import Origin, generation_of
+from whystop.stops.facts import Facts
+from whystop.stops.vocabulary import Reason, Stop, guidance
 
 NORMAL = Stop(Reason.END_TURN, "stop")
 TRUNCATED = Stop(Reason.MAX_TOKENS, "length")

@@ -20,13 +20,13 @@ from typing import Any
 
 atheris = import_module("atheris")
 
-with atheris.instrument_imports(include=["sidecar"]):
+with atheris.instrument_imports(include=["whystop"]):
     from tools.playback import Playback, in_pieces, socket_frame
 
-from sidecar.mock.framing import aws_frame, dump  # noqa: E402
-from sidecar.stops.facts import Ending  # noqa: E402
-from sidecar.stops.vocabulary import GUIDANCE  # noqa: E402
 from tools.samples import CODINGS, HTTP_PATHS, SOCKET_PATHS, http_samples, socket_samples  # noqa: E402
+from whystop.mock.framing import aws_frame, dump  # noqa: E402
+from whystop.stops.facts import Ending  # noqa: E402
+from whystop.stops.vocabulary import GUIDANCE  # noqa: E402
 
 _TARGETS = [
     *(("POST", path) for path in dict.fromkeys([*HTTP_PATHS, *HTTP_PATHS.values()])),
@@ -135,7 +135,7 @@ def _aws_line(frame: bytes) -> bytes:
 
 def _field_names() -> list[str]:
     """Every field that a dialect reads, which a fuzzer cannot learn from a decoder written in C."""
-    names, shapes = set(), [import_module("sidecar.wire.decoding").Shape]
+    names, shapes = set(), [import_module("whystop.wire.decoding").Shape]
     while shapes:
         shape = shapes.pop()
         names.update(shape.__struct_encode_fields__)
@@ -173,7 +173,7 @@ def main() -> None:
     parser.add_argument("--seconds", type=int, default=600)
     parser.add_argument("inputs", nargs="*", help="saved inputs to run again, in place of fuzzing")
     arguments = parser.parse_args()
-    logging.getLogger("sidecar").addHandler(_Raise())
+    logging.getLogger("whystop").addHandler(_Raise())
     flags = arguments.inputs
     if not flags:
         folder = Path(tempfile.mkdtemp(prefix="whystop-fuzz-"))

@@ -5,12 +5,12 @@ from typing import Any
 
 from yarl import URL
 
-from sidecar.dialects.registry import DIALECTS
-from sidecar.observer import Observer, Watch
-from sidecar.record import Generation, Request
-from sidecar.routes import Route
-from sidecar.stops.facts import Ending
-from sidecar.stops.table import BUILT_IN, Table
+from whystop.config.routes import Route
+from whystop.dialects.registry import DIALECTS
+from whystop.observe.observer import Observer, Watch
+from whystop.record import Generation, Request
+from whystop.stops.facts import Ending
+from whystop.stops.table import BUILT_IN, Table
 
 _ROUTE = Route("playback", URL("http://127.0.0.1"))
 _TIMES = ("duration_seconds", "first_output_seconds")

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from sidecar.stops.table import ERROR_CODES, STOP_VALUES
-from sidecar.stops.vocabulary import GUIDANCE, MEANINGS, Reason
+from whystop.stops.table import ERROR_CODES, STOP_VALUES
+from whystop.stops.vocabulary import GUIDANCE, MEANINGS, Reason
 
 PAGE = Path(__file__).parents[1] / "docs" / "reasons.md"
 _GENERATED = re.compile(r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)

@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 import brotli
 
-from sidecar.mock.answer import Answer, Call, Json
-from sidecar.mock.api import Api, HttpApi, SocketApi
-from sidecar.mock.endings import ENDINGS
-from sidecar.mock.framing import dump
-from sidecar.mock.routes import GENERATIONS, SOCKETS, route
+from whystop.mock.answer import Answer, Call, Json
+from whystop.mock.api import Api, HttpApi, SocketApi
+from whystop.mock.endings import ENDINGS
+from whystop.mock.framing import dump
+from whystop.mock.routes import GENERATIONS, SOCKETS, route
 
 if sys.version_info >= (3, 14):
     from compression import zstd

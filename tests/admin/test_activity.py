@@ -3,10 +3,10 @@ import tracemalloc
 import pytest
 from msgspec.structs import replace
 
-from sidecar.admin import activity as module
-from sidecar.admin.activity import MAX_LATEST, STEP_SECONDS, STEPS, Activity
-from sidecar.record import Generation, Origin
-from sidecar.stops.vocabulary import Reason, Stop
+from whystop.admin import activity as module
+from whystop.admin.activity import MAX_LATEST, STEP_SECONDS, STEPS, Activity
+from whystop.record import Generation, Origin
+from whystop.stops.vocabulary import Reason, Stop
 
 NOW = 1_800_000_000
 NORMAL = Stop(Reason.END_TURN, "stop")

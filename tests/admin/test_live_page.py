@@ -3,11 +3,11 @@ import urllib.error
 
 import pytest
 
-from sidecar.stops.vocabulary import Reason, guidance
 from tests.admin.browser import chromium
 from tests.rig.process import serve
 from tests.rig.programs import eventually
 from tests.rig.upstream import CHAT, answer, chat_body, response, scripted
+from whystop.stops.vocabulary import Reason, guidance
 
 HOSTILE = [
     '<img src=x onerror="window.hacked=1">',

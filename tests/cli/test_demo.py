@@ -4,10 +4,10 @@ import re
 
 import pytest
 
-from sidecar.stops.vocabulary import Reason
 from tests.rig.process import FREE_PORTS, running, serve
 from tests.rig.programs import eventually
 from tests.rig.upstream import CHAT, answer, chat_body, response, scripted
+from whystop.stops.vocabulary import Reason
 
 
 def test_the_demo_opens_with_every_reason_and_says_where_to_look():

@@ -6,12 +6,12 @@ from contextlib import suppress
 
 import pytest
 
-from sidecar.cli.explain import MAX_MESSAGES
-from sidecar.mock.server import make_app
 from tests.mock.serving import serving
 from tests.rig.process import WHYSTOP
 from tests.rig.programs import require
 from tests.saved.samples import chat, lines, openai_line
+from whystop.cli.explain import MAX_MESSAGES
+from whystop.mock.server import make_app
 
 
 @pytest.fixture

@@ -10,14 +10,14 @@ from contextlib import contextmanager, suppress
 
 import pytest
 
-from sidecar.config import load_settings
-from sidecar.mock.server import make_app
-from sidecar.proxy.routing import Router
-from sidecar.wrap.redirection import Redirection
 from tests.mock.serving import serving
 from tests.rig.process import WHYSTOP, serve
 from tests.rig.programs import eventually
 from tests.rig.upstream import CHAT, answer, chat_body, response, scripted
+from whystop.config.settings import load_settings
+from whystop.mock.server import make_app
+from whystop.proxy.routing import Router
+from whystop.run.redirection import Redirection
 
 ENVIRONMENT = {"PATH": os.environ["PATH"], "LANG": "C.UTF-8"}  # nothing that could name a real host
 

@@ -8,10 +8,10 @@ import sys
 import pytest
 from yarl import URL
 
-from sidecar.config import load_settings
-from sidecar.routes import base_urls, provider_of
 from tests.rig.process import FREE_PORTS, WHYSTOP, running
 from tests.rig.upstream import scripted
+from whystop.config.routes import base_urls, provider_of
+from whystop.config.settings import load_settings
 
 LOCAL = ["--upstream", "http://127.0.0.1:9"]
 

@@ -1,7 +1,7 @@
 """Calls to the mock through a sidecar."""
 
-from sidecar.mock.endings import ENDING_HEADER
 from tests.rig.upstream import CHAT
+from whystop.mock.endings import ENDING_HEADER
 
 READER_FAULT = {"content-encoding": "no-such-coding"}  # a request header that whystop cannot read past
 

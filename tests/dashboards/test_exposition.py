@@ -4,13 +4,13 @@ from pathlib import Path
 
 from prometheus_client.parser import text_string_to_metric_families
 
-from sidecar.dialects.registry import DIALECTS
-from sidecar.stops.vocabulary import GUIDANCE, Reason
-from sidecar.telemetry import labels, metrics
 from tests.dashboards import manual
 from tests.dashboards.calls import READER_FAULT, send
 from tests.dashboards.promtool import promtool
 from tests.rig.process import serve
+from whystop.dialects.registry import DIALECTS
+from whystop.stops.vocabulary import GUIDANCE, Reason
+from whystop.telemetry import labels, metrics
 
 GOLDEN = (Path(__file__).parent / "metrics.golden").read_text()
 

@@ -12,8 +12,8 @@ from grafana_foundation_sdk.models.dashboard import Dashboard
 
 from dashboards.colours import REASON_COLOURS
 from dashboards.outputs import FOLDER, outputs
-from sidecar.stops.vocabulary import Reason
 from tests.dashboards.grafana import BOARDS, panels
+from whystop.stops.vocabulary import Reason
 
 every_board = pytest.mark.parametrize("board", BOARDS.values(), ids=BOARDS)
 

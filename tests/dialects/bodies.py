@@ -3,8 +3,8 @@
 import base64
 import json
 
-from sidecar.mock.framing import aws_frame
 from tools.playback import Playback
+from whystop.mock.framing import aws_frame
 
 CHAT = "/v1/chat/completions"
 RESPONSES = "/v1/responses"

@@ -4,11 +4,11 @@ import json
 
 import pytest
 
-from sidecar.stops.facts import MAX_CHOICES, Ending
-from sidecar.wire.limits import ABRIDGE_FROM, MAX_OBJECTS
 from tests.dialects.bodies import CHAT, DONE, MESSAGES, aws_event, call, completion, delta, encode, record, sse, verdict
 from tools.playback import Playback
 from tools.samples import http_samples
+from whystop.stops.facts import MAX_CHOICES, Ending
+from whystop.wire.limits import ABRIDGE_FROM, MAX_OBJECTS
 
 TRUNCATED = [sample for sample in http_samples() if sample.ending == "truncated" and not sample.stream]
 ODD_VALUES = ["\ud83d", float("-inf"), float("nan"), 10**40, 1.5, True, None, "text", [], [[1]], {"a": {}}]

@@ -2,8 +2,8 @@
 
 import pytest
 
-from sidecar.mock.framing import aws_frame
 from tests.dialects.bodies import aws_chunks, aws_event, call, completion, delta, picked, record, records, verdict
+from whystop.mock.framing import aws_frame
 
 INVOKE = "/model/m/invoke"
 STREAM = "/model/m/invoke-with-response-stream"

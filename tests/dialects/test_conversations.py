@@ -2,9 +2,9 @@
 
 import pytest
 
-from sidecar.stops.facts import Ending
 from tests.dialects.bodies import RESPONSES, encode, verdict
 from tools.playback import Playback, socket_frame
+from whystop.stops.facts import Ending
 
 REALTIME = "/v1/realtime?model=voice"
 LIVE = "/ws/Service.BidiGenerateContent"

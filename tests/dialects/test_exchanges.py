@@ -9,11 +9,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sidecar.stops.facts import Ending
-from sidecar.stops.vocabulary import ABNORMAL
 from tests.dialects.bodies import picked
 from tools.playback import Playback, in_pieces
 from tools.samples import CODINGS, http_samples
+from whystop.stops.facts import Ending
+from whystop.stops.vocabulary import ABNORMAL
 
 CASES = [json.loads(line) for line in Path(__file__).with_name("exchanges.jsonl").read_bytes().splitlines()]
 SAMPLES = list(http_samples())

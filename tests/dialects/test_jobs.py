@@ -2,9 +2,9 @@
 
 import pytest
 
-from sidecar.stops.facts import Ending
 from tests.dialects.bodies import INTERACTIONS, RESPONSES, encode, sse
 from tools.playback import Playback
+from whystop.stops.facts import Ending
 
 BACKGROUND = b'{"model":"m","background":true}'
 

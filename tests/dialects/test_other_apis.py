@@ -2,9 +2,9 @@
 
 import pytest
 
-from sidecar.dialects.registry import Kind, identify
 from tests.dialects.bodies import GEMINI, INTERACTIONS, MESSAGES, picked, record, records, sse, verdict
 from tools.playback import Playback
+from whystop.dialects.registry import Kind, identify
 
 TEXT = {"parts": [{"text": "a"}]}
 CASES = {

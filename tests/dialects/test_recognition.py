@@ -7,15 +7,15 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from sidecar.dialects.reading import ResponseReading
-from sidecar.dialects.recognition import recognise
-from sidecar.dialects.registry import identify
-from sidecar.mock.server import make_app
-from sidecar.stops.facts import Ending, Facts
-from sidecar.stops.rules import judge
-from sidecar.stops.table import BUILT_IN
 from tests.mock.serving import serving
 from tests.saved.samples import findings
+from whystop.dialects.recognition import recognise
+from whystop.dialects.registry import identify
+from whystop.mock.server import make_app
+from whystop.observe.reading import ResponseReading
+from whystop.stops.facts import Ending, Facts
+from whystop.stops.rules import judge
+from whystop.stops.table import BUILT_IN
 
 ENDINGS = """normal empty stop-sequence tool-call bad-arguments paused unmapped missing truncated truncated-tool-call
     all-reasoning refused filtered prompt-blocked early-end"""

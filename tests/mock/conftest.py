@@ -3,8 +3,8 @@ import ssl
 import pytest
 import trustme
 
-from sidecar.mock.server import make_app
 from tests.mock.serving import serving
+from whystop.mock.server import make_app
 
 
 @pytest.fixture(scope="session")

@@ -1,9 +1,9 @@
 import re
 from pathlib import Path
 
-from sidecar.mock.api import HttpApi
-from sidecar.mock.endings import ENDINGS
-from sidecar.mock.routes import GENERATIONS, SOCKETS
+from whystop.mock.api import HttpApi
+from whystop.mock.endings import ENDINGS
+from whystop.mock.routes import GENERATIONS, SOCKETS
 
 MANUAL = Path(__file__).parents[2] / "docs" / "mock.md"
 COLUMNS = {

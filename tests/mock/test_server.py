@@ -7,9 +7,9 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from sidecar.mock.jobs import MOST_JOBS
-from sidecar.mock.server import make_app
 from tests.mock.serving import serving
+from whystop.mock.jobs import MOST_JOBS
+from whystop.mock.server import make_app
 
 CHAT = "/v1/chat/completions"
 GEMINI = "/v1beta/models/gemini-2.5-pro:generateContent"

@@ -6,11 +6,11 @@ import pytest
 from aiohttp import web
 from genai_prices import Usage, calc_price
 
-from sidecar.mock.endings import ENDINGS
-from sidecar.mock.server import make_app
-from sidecar.mock.traffic import send_traffic
-from sidecar.mock.traffic_targets import TARGETS
 from tests.mock.serving import serving
+from whystop.mock.endings import ENDINGS
+from whystop.mock.server import make_app
+from whystop.mock.traffic import send_traffic
+from whystop.mock.traffic_targets import TARGETS
 
 PROVIDERS = ("openai", "anthropic", "gemini", "bedrock", "cohere", "ollama")
 PRICE_LISTS = {"gemini": "google", "bedrock": "aws"}

@@ -9,11 +9,11 @@ from concurrent.futures import ThreadPoolExecutor
 import brotli
 import pytest
 
-from sidecar.wire.codings import zstd
 from tests.rig.client import STREAM_REQUEST, connect, post, read_until
 from tests.rig.process import memory, serve
 from tests.rig.programs import eventually
 from tests.rig.upstream import CHAT, DONE, STREAM_HEAD, answer, chat_body, chat_event, chunk, response, scripted
+from whystop.wire.codings import zstd
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="memory is read from /proc")
 

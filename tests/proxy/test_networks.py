@@ -10,10 +10,10 @@ import pytest
 import trustme
 from yarl import URL
 
-from sidecar.proxy.upstream import proxy_for
 from tests.rig.client import connect, read_until
 from tests.rig.process import running, serve
 from tests.rig.upstream import CHAT, answer, chat_body, response, scripted
+from whystop.proxy.upstream import proxy_for
 
 HANDSHAKE = b"GET /socket HTTP/1.1\r\nHost: localhost\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n"
 

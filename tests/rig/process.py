@@ -17,7 +17,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from tests.rig.programs import eventually
 
-WHYSTOP = [sys.executable, "-m", "sidecar"]
+WHYSTOP = [sys.executable, "-m", "whystop"]
 FREE_PORTS = ["--listen", "127.0.0.1:0", "--admin-listen", "127.0.0.1:0"]
 
 

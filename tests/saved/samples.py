@@ -2,8 +2,8 @@
 
 import json
 
-from sidecar.saved.files import read_file
-from sidecar.saved.findings import Call
+from whystop.saved.files import read_file
+from whystop.saved.findings import Call
 
 
 def chat(finish_reason="stop", text="Café au lait.", **more):

@@ -6,8 +6,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sidecar.dialects.registry import DIALECTS
-from sidecar.saved.response import NO_KNOWN_SHAPE
 from tests.saved.samples import (
     chat,
     chunk,
@@ -23,6 +21,8 @@ from tests.saved.samples import (
     openai_line,
     outcomes,
 )
+from whystop.dialects.registry import DIALECTS
+from whystop.saved.response import NO_KNOWN_SHAPE
 
 TRUNCATED = {
     "body": lines(chat("length")),

@@ -1,9 +1,9 @@
 import pytest
 import trustme
 
-from sidecar.mock.server import make_app
 from tests.mock.serving import serving
 from tests.rig.process import serve
+from whystop.mock.server import make_app
 
 
 @pytest.fixture(scope="session")

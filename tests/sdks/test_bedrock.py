@@ -11,11 +11,11 @@ import pytest
 from aiohttp import web
 from botocore.exceptions import ClientError
 
-from sidecar.mock.server import make_app
 from tests.mock import sdk_calls
 from tests.mock.serving import serving
 from tests.rig.process import serve
 from tests.rig.upstream import scripted
+from whystop.mock.server import make_app
 
 SECRET = "test-secret"
 ARN = "arn:aws:bedrock:us-east-1:123456789012:inference-profile/mock-truncated"

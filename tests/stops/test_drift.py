@@ -7,8 +7,8 @@ from typing import Literal, get_args, get_origin
 import botocore.session
 import pytest
 
-from sidecar.dialects.openai_responses import UNFINISHED
-from sidecar.stops.table import STOP_VALUES
+from whystop.dialects.openai_responses import UNFINISHED
+from whystop.stops.table import STOP_VALUES
 
 # A type, or a model with the name of its field.
 SOURCES = [

@@ -1,5 +1,5 @@
-from sidecar.stops.table import ERROR_CODES, STOP_VALUES
 from tools.reasons_page import PAGE, with_current_tables
+from whystop.stops.table import ERROR_CODES, STOP_VALUES
 
 
 def test_the_page_is_current():

@@ -1,9 +1,9 @@
 import pytest
 
-from sidecar.stops.facts import Choice, Ending, Facts, Failure
-from sidecar.stops.rules import judge
-from sidecar.stops.table import BUILT_IN, Table
-from sidecar.stops.vocabulary import GUIDANCE, Reason
+from whystop.stops.facts import Choice, Ending, Facts, Failure
+from whystop.stops.rules import judge
+from whystop.stops.table import BUILT_IN, Table
+from whystop.stops.vocabulary import GUIDANCE, Reason
 
 TEXT, CALL, THOUGHT, REFUSAL = Choice.output, Choice.client_call, Choice.reasoning, Choice.refusal
 AT_LIMIT = {"max_tokens": 9, "output_tokens": 9}

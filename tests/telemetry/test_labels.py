@@ -1,4 +1,4 @@
-from sidecar.telemetry.labels import Series
+from whystop.telemetry.labels import Series
 
 
 def test_past_its_ceiling_a_metric_keeps_only_the_labels_that_are_bounded():

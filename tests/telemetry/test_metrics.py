@@ -6,13 +6,13 @@ import pytest
 from genai_prices import Usage, calc_price
 from prometheus_client import CollectorRegistry
 
-from sidecar.record import Origin, Request
-from sidecar.telemetry import metrics
-from sidecar.telemetry.health import Health
 from tests.rig.client import STREAM_REQUEST
 from tests.rig.process import serve
 from tests.rig.programs import eventually, require
 from tests.rig.upstream import CHAT, DONE, answer, chat_body, chat_event, response, scripted
+from whystop.record import Origin, Request
+from whystop.telemetry import metrics
+from whystop.telemetry.health import Health
 
 USAGE = {
     "prompt_tokens": 100,

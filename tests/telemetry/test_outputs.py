@@ -86,8 +86,8 @@ def test_a_collector_that_is_down(upstream):
 )
 def test_a_reader_that_raises(upstream, victim, reason):
     program = f"""
-from sidecar.cli import main
-from sidecar.dialects.reading import *
+from whystop.cli import main
+from whystop.observe.reading import *
 def explode(*arguments): raise KeyError(arguments)
 {victim} = explode
 main()
@@ -109,7 +109,7 @@ def test_a_scrape_that_takes_for_ever_stalls_no_call(upstream):
     program = """
 import time
 from prometheus_client import ProcessCollector
-from sidecar.cli import main
+from whystop.cli import main
 def collect(self):
     print("scraping", file=__import__("sys").stderr, flush=True)
     while True: sum(range(1000))

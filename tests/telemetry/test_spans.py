@@ -7,11 +7,11 @@ import trustme
 from opentelemetry.proto.collector.trace.v1 import trace_service_pb2, trace_service_pb2_grpc
 from opentelemetry.proto.trace.v1.trace_pb2 import Span, Status
 
-from sidecar.telemetry.tracing import parent_of, spans_are_wanted
 from tests.rig.client import STREAM_REQUEST
 from tests.rig.collector import attributes_of, collecting, spans_in
 from tests.rig.process import serve
 from tests.rig.upstream import CHAT, answer, chat_body, chat_event, response, scripted
+from whystop.telemetry.tracing import parent_of, spans_are_wanted
 
 TRACE, PARENT = "4bf92f3577b34da6a3ce929d0e0e4736", "00f067aa0ba902b7"
 

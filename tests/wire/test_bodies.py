@@ -5,12 +5,12 @@ import zlib
 
 import pytest
 
-from sidecar.mock.framing import aws_frame
-from sidecar.wire.body import Body
-from sidecar.wire.codings import decoder_for
-from sidecar.wire.limits import MB, STEP, Fault
 from tools.playback import in_pieces
 from tools.samples import CODINGS
+from whystop.mock.framing import aws_frame
+from whystop.wire.body import Body
+from whystop.wire.codings import decoder_for
+from whystop.wire.limits import MB, STEP, Fault
 
 A, B = b'{"a":1}', b'{"b":2}'
 FRAME = aws_frame({":event-type": "e"}, A)
@@ -106,10 +106,10 @@ def test_a_flood_of_tiny_events_is_read_in_steps_and_in_order():
 
 
 def test_an_event_past_the_limit_is_dropped_and_the_next_is_read(monkeypatch):
-    monkeypatch.setattr("sidecar.wire.document.MAX_DOCUMENT", 2 * STEP)
+    monkeypatch.setattr("whystop.wire.document.MAX_DOCUMENT", 2 * STEP)
     assert documents([b"data: [%s]\n\ndata: %s\n\n" % (b"1," * 2 * STEP, A)]) == [b"<too large>", A]
 
 
 def test_a_body_that_inflates_past_the_limit_is_left(monkeypatch):
-    monkeypatch.setattr("sidecar.wire.codings.MAX_INFLATED", MB)
+    monkeypatch.setattr("whystop.wire.codings.MAX_INFLATED", MB)
     assert documents([gzip.compress(b" " * 2 * MB + A)], "gzip") == [Fault.TOO_LARGE]

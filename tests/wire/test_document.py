@@ -4,9 +4,9 @@ from unittest.mock import patch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sidecar.wire.document import ABRIDGED, Document
-from sidecar.wire.limits import MB, Claim
 from tools.playback import in_pieces
+from whystop.wire.document import ABRIDGED, Document
+from whystop.wire.limits import MB, Claim
 
 SHORT = st.text('ab"\\\né{', max_size=20)
 LONG = st.builds(lambda start, end: start + "x" * 300 + end, SHORT, SHORT)
@@ -15,7 +15,7 @@ NEAR_THE_LIMIT = st.builds(lambda size, end: "x" * size + end, st.integers(230, 
 
 def collected(pieces, abridge_from=0):
     document = Document()
-    with patch("sidecar.wire.document.ABRIDGE_FROM", abridge_from):
+    with patch("whystop.wire.document.ABRIDGE_FROM", abridge_from):
         for piece in pieces:
             document.add(piece)
     return document.take()

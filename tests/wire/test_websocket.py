@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 from websockets.extensions.permessage_deflate import PerMessageDeflate
 from websockets.frames import Frame, Opcode
 
-from sidecar.wire.limits import MB, STEP, UnreadableError
-from sidecar.wire.websocket import CLOSE, Unframer
 from tools.playback import in_pieces, socket_frame
+from whystop.wire.limits import MB, STEP, UnreadableError
+from whystop.wire.websocket import CLOSE, Unframer
 
 # The sizes at which a frame spells its length in another way.
 FRAGMENTS = st.binary(max_size=20) | st.sampled_from([125, 126, 65535, 65536]).map(lambda size: b"ab\n" * size).map(

@@ -1,0 +1,3 @@
+from whystop.cli import main
+
+main()

@@ -1,0 +1,104 @@
+"""What the live page shows, counted as calls end. Memory is bounded, whatever comes over the wire."""
+
+from collections import defaultdict, deque
+from time import time
+from typing import Any
+
+from whystop.record import Generation, Origin
+from whystop.stops.vocabulary import ABNORMAL, MEANINGS, Reason, guidance
+from whystop.telemetry.labels import OVERFLOW, Callers, label_text
+
+STEP_SECONDS = 5
+STEPS = 60
+MAX_LATEST = 50
+MAX_MAPPINGS = 200
+
+_Counts = defaultdict[str, int]
+_Mapping = tuple[str | None, Reason, str | None]  # raw value, reason and detail
+
+
+def _counts() -> _Counts:
+    return defaultdict(int)
+
+
+class Activity:
+    def __init__(self) -> None:
+        self._started_at = time()
+        self._steps: dict[int, _Counts] = {}  # each by reason
+        self._callers = Callers((), lambda label: None)
+        self._models = defaultdict[tuple[str, ...], _Counts](_counts)  # provider and model; each by reason
+        self._mappings = defaultdict[_Mapping, _Counts](_counts)  # each by provider
+        self._latest: deque[Generation] = deque(maxlen=MAX_LATEST)
+
+    def add(self, generation: Generation) -> None:
+        """Runs on the event loop for every call, so it only counts."""
+        provider, number = generation.origin.provider, int(generation.ended_at) // STEP_SECONDS
+        step = self._steps.get(number) or self._new_step(number)
+        model = self._models.get((provider, generation.model or "")) or self._admit_model(generation)
+        for stop in generation.stops:
+            reason = stop.reason
+            step[reason] += 1
+            model[reason] += 1
+            mapping = stop.raw_reason, reason, stop.detail
+            if len(self._mappings) >= MAX_MAPPINGS and stop.raw_reason and mapping not in self._mappings:
+                mapping = OVERFLOW, reason, stop.detail
+            self._mappings[mapping][provider] += 1
+        if generation.stop.reason in ABNORMAL:
+            self._latest.appendleft(generation)
+
+    def snapshot(self) -> dict[str, Any]:
+        now = time()
+        last = int(now) // STEP_SECONDS
+        return {
+            "started_at": self._started_at,
+            "now": now,
+            "reasons": [{"name": name, "abnormal": name in ABNORMAL, "meaning": MEANINGS[name]} for name in Reason],
+            "step_seconds": STEP_SECONDS,
+            "steps": [self._steps.get(number, {}) for number in range(last - STEPS + 1, last + 1)],
+            "models": [
+                {"provider": provider, "model": model, "counts": counts}
+                for (provider, model), counts in self._models.items()
+            ],
+            "mappings": [
+                {"raw_reason": _shown(raw), "reason": reason, "detail": detail, "providers": providers}
+                for (raw, reason, detail), providers in self._mappings.items()
+            ],
+            "latest": [_call(generation) for generation in self._latest],
+        }
+
+    def _admit_model(self, generation: Generation) -> _Counts:
+        unlabelled = Origin(generation.origin.provider, generation.origin.dialect)
+        return self._models[self._callers.admit(unlabelled, generation.model, succeeded=generation.proves_model)]
+
+    def _new_step(self, number: int) -> _Counts:
+        self._steps = {old: counts for old, counts in self._steps.items() if abs(number - old) < STEPS}
+        return self._steps.setdefault(number, _counts())
+
+
+def _call(generation: Generation) -> dict[str, Any]:
+    stop = generation.stop
+    from_the_wire = {
+        "model": generation.model,
+        "raw_reason": stop.raw_reason,
+        "native_reason": stop.native_reason,
+        "error_type": stop.error_type,
+        "request_id": generation.request_id,
+        "response_id": generation.response_id,
+    }
+    return {
+        **{name: _shown(text) for name, text in from_the_wire.items()},
+        "ended_at": generation.ended_at,
+        "provider": generation.origin.provider,
+        "status": generation.status,
+        "reason": stop.reason,
+        "detail": stop.detail,
+        "advice": stop.advice,
+        "guidance": guidance(stop.reason, stop.detail),
+        "output_tokens": generation.output_tokens,
+        "max_tokens": generation.max_tokens,
+        "trace_id": generation.trace_id,
+    }
+
+
+def _shown(text: str | None) -> str | None:
+    return label_text(text) if text else None

@@ -1,0 +1,1 @@
+"""Many records -> shares and groups."""

@@ -1,0 +1,64 @@
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import TYPE_CHECKING
+
+import click
+
+from whystop.config.address import Address, binding
+
+if TYPE_CHECKING:
+    from whystop.telemetry.diagnostics import Diagnostics
+
+DEFAULT_ADDRESS = "127.0.0.1:8485"
+DEFAULT_PACE = 0.02
+
+
+@click.command()
+@click.option("--listen", metavar="HOST:PORT", default=DEFAULT_ADDRESS, show_default=True, help="The mock's address.")
+@click.option(
+    "--pace",
+    metavar="SECONDS",
+    type=click.FloatRange(0, 3600),
+    default=DEFAULT_PACE,
+    show_default=True,
+    help="The pause between streamed events.",
+)
+def mock(listen: str, pace: float) -> None:
+    """Run a fake provider that ends any way you ask.
+
+    It speaks every API that whystop reads and needs no key. Choose the ending with the model name, such as
+    mock-truncated, mock-refused, mock-filtered, mock-tool-call, mock-error or mock-cut, or with the header
+    x-mock-ending.
+
+    \b
+    Example:
+      whystop mock &
+      curl http://127.0.0.1:8485/v1/chat/completions -d '{"model": "mock-truncated"}'
+    """
+    from whystop import process
+
+    address = Address.parse(listen, "--listen")
+
+    async def main(diagnostics: "Diagnostics") -> None:
+        stop = process.stop_on_signal()
+        async with running_mock(address, pace, "--listen") as url:
+            diagnostics.say(f"whystop's mock provider is listening on {url}. Try the model mock-truncated.")
+            await stop.wait()
+
+    process.run(main)
+
+
+@asynccontextmanager
+async def running_mock(address: Address, pace: float, flag: str) -> AsyncIterator[str]:
+    from aiohttp import web
+
+    from whystop.mock.server import make_app
+
+    runner = web.AppRunner(make_app(pace), access_log=None, handler_cancellation=True, shutdown_timeout=0.25)
+    await runner.setup()
+    try:
+        with binding(address, flag):
+            await web.TCPSite(runner, *address, backlog=4096).start()
+        yield address._replace(port=runner.addresses[0][1]).url()
+    finally:
+        await runner.cleanup()

@@ -1,0 +1,204 @@
+"""Settings. Flags and WHYSTOP_* variables, which the command has already merged, take precedence over the file."""
+
+import os
+import re
+import tomllib
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import msgspec
+
+from whystop.config.address import Address
+from whystop.config.errors import UserError
+from whystop.config.routes import Route, built_in_providers, parse_url, provider_of
+from whystop.dialects.registry import DIALECTS
+from whystop.record import Generation
+from whystop.stops.table import Table
+from whystop.stops.vocabulary import Reason, Stop
+
+_DAY = 86400
+_Seconds = Annotated[float, msgspec.Meta(gt=0, le=7 * _DAY)]
+_SecondsOrNone = Annotated[float, msgspec.Meta(ge=0, le=7 * _DAY)]
+_FileName = Annotated[str, msgspec.Meta(pattern=r"^[^\x00]*$")]
+_Dollars = Annotated[float, msgspec.Meta(ge=0, le=1e6)]
+
+_MAX_LABEL_HEADERS = 4
+_SECRET_HEADER = re.compile(
+    r"auth\b|authoriz|authentic|cookie|apikey|\bkey\b|token|secret|password|signature|credential"
+)
+_OWN_NAMES = {
+    *(
+        "provider",
+        "dialect",
+        "event",
+        "timestamp",
+        "level",
+        "choices",
+        "type",
+        "outcome",
+        "limit",
+        "le",
+        "job",
+        "instance",
+    ),
+    *Generation.__struct_fields__,
+    *Stop.__struct_fields__,
+}
+
+
+class _RouteOptions(msgspec.Struct, forbid_unknown_fields=True):
+    url: str
+    dialect: str | None = None
+    paths: tuple[str, ...] = ()
+
+
+class Price(msgspec.Struct, forbid_unknown_fields=True, frozen=True):
+    """US dollars for a million tokens."""
+
+    input: _Dollars
+    output: _Dollars
+    cache_read: _Dollars | None = None
+    cache_write: _Dollars | None = None
+
+
+class Options(msgspec.Struct, forbid_unknown_fields=True):
+    """The keys of the configuration file."""
+
+    listen: str = "127.0.0.1:8484"
+    admin_listen: str = "127.0.0.1:9484"
+    upstream: str | _RouteOptions | None = None
+    routes: dict[str, str | _RouteOptions] = {}
+    allowed_hosts: tuple[str, ...] = ()
+    tls_cert: _FileName | None = None
+    tls_key: _FileName | None = None
+    ca_file: _FileName | None = None
+    connect_timeout: _Seconds = 10
+    idle_timeout: _Seconds = 3600
+    shutdown_grace: _SecondsOrNone = 25
+    final_scrape: _SecondsOrNone = 0
+    log_format: Literal["auto", "json", "text"] = "auto"
+    label_headers: dict[str, str] = {}
+    reasons: dict[str, str | dict[str, str]] = {}
+    prices: dict[str, Price] = {}
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The options, with those that need more than a type checked and put in the form in which they are used."""
+
+    options: Options
+    listen: Address
+    admin_listen: Address
+    routes: tuple[Route, ...]
+    tables: Mapping[str, Table]  # by dialect
+    label_headers: Mapping[str, str]
+
+
+def load_settings(given: Mapping[str, Any], file: Path | None = None) -> Settings:
+    """`given` has the keys of `Options`, with None or nothing where the user said nothing."""
+    values = _read_file(file) if file else {}
+    for key, value in given.items():
+        if value is not None and value not in ((), {}):
+            values[key] = {**values.get(key, {}), **value} if isinstance(value, dict) else value
+    options = _convert(values, "")
+    if bool(options.tls_cert) != bool(options.tls_key):
+        raise UserError("--tls-cert and --tls-key go together")
+    listen = Address.parse(options.listen, "--listen")
+    return Settings(
+        options,
+        listen,
+        Address.parse(options.admin_listen, "--admin-listen"),
+        _routes(options, listen),
+        _tables(options.reasons),
+        _label_headers(options.label_headers),
+    )
+
+
+def _read_file(file: Path) -> dict[str, Any]:
+    try:
+        values = tomllib.loads(file.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise UserError(f"cannot read {file}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise UserError(f"{file} is not UTF-8 text, as TOML must be. Save it as UTF-8") from None
+    except tomllib.TOMLDecodeError as error:
+        raise UserError(f"{file} is not valid TOML: {error}") from None
+    for key in values:
+        _require_one_of(key, Options.__struct_fields__, f"{file}: unknown key")
+    _convert(values, f"{file}: ")
+    for key in ("tls_cert", "tls_key", "ca_file"):
+        if key in values:
+            values[key] = str(file.parent / os.path.expanduser(values[key]))
+    return values
+
+
+def _convert(values: dict[str, Any], place: str) -> Options:
+    try:
+        return msgspec.convert(values, Options, strict=False)
+    except msgspec.ValidationError as error:
+        problem, _, key = str(error).partition(" - at `$.")
+        raise UserError(f"{place}{key.rstrip('`')}: {problem}") from None
+
+
+def _require_one_of(word: str, known: Iterable[str], problem: str) -> None:
+    choices = list(known)
+    if word not in choices:
+        close = get_close_matches(word.lower(), choices, n=1)
+        hint = f"Did you mean '{close[0]}'?" if close else f"Choose from {', '.join(choices)}"
+        raise UserError(f"{problem} '{word}'. {hint}")
+
+
+def _routes(options: Options, listen: Address) -> tuple[Route, ...]:
+    specs: dict[str | None, str | _RouteOptions] = dict(options.routes.items())
+    if options.upstream is not None:
+        specs[None] = options.upstream
+    specs = specs or {name: provider.url for name, provider in built_in_providers().items()}
+    return tuple(_route(name, spec, listen) for name, spec in specs.items())
+
+
+def _route(name: str | None, spec: str | _RouteOptions, listen: Address) -> Route:
+    if name is not None and not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}", name):
+        raise UserError("a route's name may hold only letters, digits, '_', '.' and '-', as in --route local=URL")
+    what = f"route '{name}'" if name else "--upstream"
+    spec = _RouteOptions(spec) if isinstance(spec, str) else spec
+    url = parse_url(spec.url, what)
+    listens_on_loopback = listen.host in ("localhost", "127.0.0.1", "0.0.0.0", "::")
+    same_host = url.host == listen.host or (listens_on_loopback and url.host in ("localhost", "127.0.0.1"))
+    if url.port == listen.port and same_host:
+        raise UserError(f"{what} is whystop's own address, {listen}")
+    if spec.dialect is not None:
+        _require_one_of(spec.dialect, (d.name for d in DIALECTS.values() if d.read), f"{what}: unknown HTTP dialect")
+    elif spec.paths:
+        raise UserError(f"{what}: 'paths' needs a 'dialect'")
+    return Route(name or provider_of(url), url, name is not None, spec.dialect, spec.paths)
+
+
+def _tables(reasons: Mapping[str, str | Mapping[str, str]]) -> dict[str, Table]:
+    def checked(overrides: Mapping[str, str]) -> dict[str, Reason]:
+        for value, reason in overrides.items():
+            _require_one_of(reason, map(str, Reason), f"reasons: '{value}' is mapped to the unknown reason")
+        return {value.lower(): Reason(reason) for value, reason in overrides.items()}
+
+    shared = checked({value: reason for value, reason in reasons.items() if isinstance(reason, str)})
+    tables = dict.fromkeys(DIALECTS, Table(shared))
+    for dialect, overrides in reasons.items():
+        if not isinstance(overrides, str):
+            _require_one_of(dialect, DIALECTS, "reasons: unknown dialect")
+            tables[dialect] = Table(shared | checked(overrides))
+    return tables
+
+
+def _label_headers(headers: Mapping[str, str]) -> dict[str, str]:
+    if len(headers) > _MAX_LABEL_HEADERS:
+        raise UserError(f"at most {_MAX_LABEL_HEADERS} labels can come from headers")
+    for label, header in headers.items():
+        if not (re.fullmatch(r"[a-zA-Z][a-zA-Z0-9_]*", label) and re.fullmatch(r"[A-Za-z0-9_.-]+", header)):
+            raise UserError("--label-header takes a label name and a header name, as in team=x-team")
+        if label in _OWN_NAMES:
+            raise UserError(f"--label-header: '{label}' is already a label or a log field. Choose another name")
+        if _SECRET_HEADER.search(header.lower().replace("_", "-")):
+            raise UserError(f"--label-header: '{header}' looks like a credential, and telemetry holds no secrets")
+    return dict(headers)

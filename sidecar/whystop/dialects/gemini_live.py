@@ -1,0 +1,170 @@
+"""Gemini Live: one turn at a time, with no ids."""
+
+from typing import Any
+
+from whystop.dialects.base import Conversation, Dialect, close_failure, paths
+from whystop.dialects.failures import google_envelope
+from whystop.dialects.gemini import Camel, Content, Request, Usage, read_content, read_usage
+from whystop.stops.facts import Ending, Facts, is_count
+from whystop.wire.decoding import Decoder, Shape
+
+_TURN = None  # the key of the only turn
+_DEFAULT_REASON = "turn_complete_reason_unspecified"  # protobuf JSON leaves a default out
+
+
+class _ClientContent(Shape):
+    turnComplete: bool | None = None
+    turn_complete: bool | None = None
+
+
+class _RealtimeInput(Shape):
+    text: str | None = None
+    activityEnd: Shape | None = None
+    activity_end: Shape | None = None
+
+
+class _Scheduled(Shape):
+    scheduling: Any = None
+
+
+class _Result(_Scheduled):
+    response: _Scheduled | None = None
+
+
+class _ToolResponse(Shape):
+    functionResponses: list[_Result] | None = None
+    function_responses: list[_Result] | None = None
+
+
+class _ClientMessage(Shape):
+    setup: Request | None = None
+    clientContent: _ClientContent | None = None
+    client_content: _ClientContent | None = None
+    realtimeInput: _RealtimeInput | None = None
+    realtime_input: _RealtimeInput | None = None
+    toolResponse: _ToolResponse | None = None
+    tool_response: _ToolResponse | None = None
+
+
+class _Transcription(Shape):
+    text: str | None = None
+
+
+class _ServerContent(Camel):
+    model_turn: Content | None = None
+    output_transcription: _Transcription | None = None
+    interrupted: bool | None = None
+    generation_complete: bool | None = None
+    turn_complete: bool | None = None
+    turn_complete_reason: str | int | None = None
+
+
+class _ServerMessage(Camel):
+    server_content: _ServerContent | None = None
+    tool_call: Shape | None = None
+    usage_metadata: Usage | None = None
+
+
+_decode_client = Decoder(_ClientMessage).decode
+_decode_server = Decoder(_ServerMessage).decode
+
+
+class _Session(Conversation):
+    _awaiting_setup = False
+    _unanswered_input = False  # such as audio, where the server decides when a turn starts
+    _tool_turn_may_complete = False  # its turnComplete can cross the tool response
+
+    def client_said(self, message: bytes) -> None:
+        said = _decode_client(message)
+        if said.setup:
+            self.model = (said.setup.model or "").rpartition("/")[2][:512] or None
+            self.max_tokens = said.setup.limit if is_count(said.setup.limit) else None
+            self._awaiting_setup = True
+            return
+        self._unanswered_input = True
+        results = said.toolResponse or said.tool_response
+        if results and self.turns and self._turn().choice().has_client_call:
+            # The model stopped for these results, and what it says next is a new answer.
+            self._turn().choice().implied_value = _DEFAULT_REASON
+            self.end(_TURN)
+            self._tool_turn_may_complete = True
+        asks = _wakes_the_model(results) if results else _asks_for_an_answer(said)
+        if asks and not (self.turns and self._turn().is_generation):
+            self.begin(_TURN)
+
+    def server_said(self, message: bytes) -> None:
+        self._awaiting_setup = False
+        said = _decode_server(message)
+        content = said.server_content or _ServerContent()
+        if content.model_turn:
+            choice = self._turn().choice()
+            read_content(choice, content.model_turn)
+            if content.model_turn.parts:  # what looked like the end was not
+                choice.implied_value = None
+        if said.tool_call:
+            choice = self._turn().choice()
+            choice.client_call()
+            choice.implied_value = _DEFAULT_REASON
+        if content.turn_complete_reason:
+            self._turn().choice().stop(content.turn_complete_reason)
+        if self.turns:
+            self._read_progress(self._turn(), content, said.usage_metadata)
+        if content.turn_complete:
+            self._unanswered_input = self._tool_turn_may_complete = False
+
+    def _read_progress(self, facts: Facts, content: _ServerContent, usage: Usage | None) -> None:
+        choice = facts.choice()
+        if content.output_transcription and content.output_transcription.text:
+            choice.output()
+        if content.interrupted:
+            choice.stop("interrupted")
+        begun = bool(choice.first_output_at or choice.values)
+        if self._tool_turn_may_complete and not begun:
+            if content.turn_complete:  # or the answer was empty, so it counts only if it goes on or fails
+                facts.is_generation = False
+            return
+        facts.is_generation |= begun or bool(content.turn_complete)
+        if usage:
+            read_usage(facts, usage)
+        if content.generation_complete or content.turn_complete:
+            choice.implied_value = _DEFAULT_REASON
+        if content.turn_complete:
+            facts.closed = True
+            self.end(_TURN)
+
+    def server_closed(self, code: int) -> None:
+        """A close code is this API's only way to report an error."""
+        if (failure := close_failure(code)) and (self.turns or self._awaiting_setup or self._unanswered_input):
+            self._turn().fail(failure)
+        super().server_closed(code)
+
+    def end(self, key: object, ending: Ending = Ending.COMPLETE) -> None:
+        self.turns[key].is_generation |= ending is Ending.BROKEN
+        super().end(key, ending)
+
+    def _turn(self) -> Facts:
+        if not self.turns:
+            self.begin(_TURN).start_seen = False
+        return self.turns[_TURN]
+
+
+def _wakes_the_model(results: _ToolResponse) -> bool:
+    """A non-blocking tool can ask for no answer, beside its result or inside it."""
+    each = results.functionResponses or results.function_responses or [_Result()]
+    return any("SILENT" not in (result.scheduling, result.response and result.response.scheduling) for result in each)
+
+
+def _asks_for_an_answer(said: _ClientMessage) -> bool:
+    if content := said.clientContent or said.client_content:
+        return bool(content.turnComplete or content.turn_complete)
+    live = said.realtimeInput or said.realtime_input
+    return bool(live and (live.text or live.activityEnd or live.activity_end))
+
+
+LIVE = Dialect(
+    "gemini_live",
+    sockets=paths(r"[./]BidiGenerateContent(?:Constrained)?"),
+    conversation=_Session,
+    error_envelope=google_envelope,
+    operation="generate_content",
+)

@@ -1,0 +1,102 @@
+"""OpenAI Realtime: either side starts responses, and several can run at once."""
+
+from itertools import count
+from typing import NamedTuple
+
+from whystop.dialects.base import Conversation, Dialect, close_failure, paths
+from whystop.dialects.failures import failure_of
+from whystop.dialects.openai_responses import decode_event, read_event
+from whystop.stops.facts import MAX_ID_LENGTH, Ending, Facts, Failure
+from whystop.wire.decoding import Decoder, Shape
+
+_BUSY = "conversation_already_has_active_response"
+
+
+class _ClientEvent(Shape):
+    type: str | None = None
+    event_id: str | None = None
+
+
+class _Asked(NamedTuple):
+    """The key of a `response.create` until the server gives the response an id."""
+
+    event_id: str | None
+    serial: int
+
+
+_decode_client = Decoder(_ClientEvent).decode
+_serial = count()
+
+
+class _Session(Conversation):
+    _served: str | None = None
+    _accepted = False  # the server has done more than refuse the session
+    _error: Failure | None = None  # the server's last event, if it was an error that is not yet recorded
+
+    def client_said(self, message: bytes) -> None:
+        event = _decode_client(message)
+        if event.type == "response.create":
+            for key in self._asked():
+                if self.turns[key].failure:  # no response followed the error, and the client is trying again
+                    self._refuse(key)
+            key = _Asked(event.event_id and event.event_id[:MAX_ID_LENGTH], next(_serial))
+            self.begin(key).identify(None, self._served)
+
+    def server_said(self, message: bytes) -> None:
+        event = decode_event(message)
+        if event.type == "error":
+            self._read_error(event.error)
+            return
+        self._accepted, self._error = True, None
+        if event.session:
+            self._served = event.session.model or self._served
+        key = (event.response.id or "") if event.response else event.response_id
+        if key is None:
+            return
+        facts = self.turns.get(key) or (self._start(key) if event.response else None)
+        if facts:
+            facts.identify(None, self._served)
+            read_event(facts, event, message)
+            if facts.closed:
+                self.end(key)
+
+    def server_closed(self, code: int) -> None:
+        if (failure := close_failure(code)) and (self._error or not (self._accepted or self.turns)):
+            self._fail_session(self._error or failure)
+        super().server_closed(code)
+
+    def end_all(self, ending: Ending) -> None:
+        if self._error and not self._accepted:
+            self._fail_session(self._error)
+        super().end_all(ending)
+
+    def _asked(self) -> list[_Asked]:
+        return [key for key in self.turns if isinstance(key, _Asked)]
+
+    def _start(self, response_id: str) -> Facts:
+        if not (asked := self._asked()):
+            return self.begin(response_id)
+        facts = self.turns[response_id] = self.turns.pop(asked[0])
+        facts.failure = None  # the error was about another event
+        return facts
+
+    def _read_error(self, error: object) -> None:
+        """An error leaves every response running. One that names no event may refuse a request that still waits."""
+        self._error = failure_of(error) or Failure()
+        event_id = error.get("event_id") if isinstance(error, dict) else None
+        if key := next((key for key in self._asked() if not event_id or key.event_id == event_id), None):
+            self.turns[key].fail(self._error)
+            if event_id or _BUSY in self._error.names:
+                self._refuse(key)
+
+    def _refuse(self, key: _Asked) -> None:
+        self._accepted, self._error = True, None
+        self.end(key)
+
+    def _fail_session(self, failure: Failure) -> None:
+        for facts in list(self.turns.values()) or [self.begin(None)]:
+            facts.fail(failure)
+        self._error = None
+
+
+REALTIME = Dialect("openai_realtime", sockets=paths("/realtime"), conversation=_Session, operation="realtime_inference")

@@ -1,0 +1,1 @@
+"""What `import whystop` offers: explain and Stream."""

@@ -1,0 +1,74 @@
+"""What SDKs return, turned back into the JSON that it came from. No SDK is imported."""
+
+import json
+from base64 import b64encode
+from collections.abc import Mapping
+from contextlib import suppress
+from enum import Enum
+from typing import Any, NamedTuple
+
+from whystop.saved.encoding import as_utf8, dedented
+from whystop.saved.response import NotAResponseError
+
+_TEXT = (str, bytes, bytearray, memoryview)
+_FIELDS = (b"data:", b"event:", b"id:", b"retry:", b":")
+
+
+class Unpacked(NamedTuple):
+    body: bytes
+    status: int | None = None
+    headers: Mapping[str, str] = {}
+
+
+def unpack(response: Any) -> Unpacked:
+    if isinstance(response, _TEXT):
+        return Unpacked(b"".join(dedented(as_utf8(iter([_as_bytes(response)])))))
+    if isinstance(response, list | tuple) and response and all(isinstance(item, _TEXT) for item in response):
+        return unpack(_joined([_as_bytes(item) for item in response]))
+    if hasattr(response, "status_code") and isinstance(content := getattr(response, "content", None), bytes):
+        return Unpacked(content, response.status_code, response.headers)  # httpx or requests
+    if isinstance(response, Mapping) and (metadata := response.get("ResponseMetadata")):  # botocore
+        if "body" in response or "stream" in response:
+            raise NotAResponseError("botocore has not read this body. Pass what read() gives, or feed a Stream")
+        return Unpacked(document_of(response), metadata.get("HTTPStatusCode"), metadata.get("HTTPHeaders", {}))
+    return Unpacked(document_of(response))
+
+
+def document_of(value: Any) -> bytes:
+    if not (isinstance(value, Mapping | list | tuple) or hasattr(value, "model_dump")):
+        raise TypeError(f"expected bytes, a str, a dict or an SDK's object, not {type(value).__name__}")
+    value = [_unwrapped(item) for item in value] if isinstance(value, list | tuple) else _unwrapped(value)
+    return json.dumps(value, default=_plain, skipkeys=True).encode()
+
+
+def _unwrapped(event: Any) -> Any:
+    """OpenAI's stream helper wraps each chunk."""
+    if isinstance(event, Mapping):
+        return event.get("chunk", event) if event.get("type") == "chunk" else event
+    return getattr(event, "chunk", event) if getattr(event, "type", None) == "chunk" else event
+
+
+def _as_bytes(text: str | bytes | bytearray | memoryview) -> bytes:
+    return text.encode(errors="replace") if isinstance(text, str) else bytes(text)
+
+
+def _joined(pieces: list[bytes]) -> bytes:
+    """The pieces are events as JSON, lines without their breaks, or a body cut anywhere."""
+    filled = [piece for piece in map(bytes.strip, pieces) if piece]
+    if len(filled) > 1:
+        with suppress(ValueError, TypeError, RecursionError):
+            events = [piece if piece == b"[DONE]" else document_of(json.loads(piece)) for piece in filled]
+            return b"".join(b"data: %s\n\n" % event for event in events)
+    are_lines = all(piece.startswith(_FIELDS) for piece in filled) and not any(b"\n" in piece for piece in pieces)
+    return (b"\n" if are_lines else b"").join(pieces)
+
+
+def _plain(value: Any) -> Any:
+    if hasattr(value, "model_dump"):
+        # Stream helpers repeat the answer so far in every event.
+        return value.model_dump(by_alias=True, exclude_none=True, exclude={"snapshot"}, warnings=False)
+    if isinstance(value, Mapping):
+        return dict(value)
+    if isinstance(value, bytes):
+        return b64encode(value).decode()
+    return value.value if isinstance(value, Enum) else None

@@ -1,0 +1,102 @@
+"""One call, and the made-up answer to it."""
+
+import json
+import random
+import re
+import secrets
+import time
+from dataclasses import dataclass, field
+from typing import Any
+
+from whystop.mock.endings import Ending
+
+Json = dict[str, Any]
+
+TOOL_NAME = "get_weather"
+_DEFAULT_LIMIT = 4096
+_LONGEST_NORMAL_ANSWER = 2000
+
+
+@dataclass(frozen=True)
+class Failure:
+    """An error in no dialect. Without a code, each API uses its own for the status."""
+
+    status: int
+    message: str
+    code: str | None = None
+
+
+class RejectedError(Exception):
+    """The call gets an error instead of an answer."""
+
+    def __init__(self, failure: Failure) -> None:
+        super().__init__(failure.message)
+        self.failure = failure
+
+
+@dataclass(frozen=True)
+class Call:
+    """What the mock needs of a request. The prompt is not kept."""
+
+    model: str
+    stream: bool
+    limit: int | None = None
+    choices: int = 1
+    stop_string: str = "END"
+    resumes: bool = False
+    background: bool = False
+    include_usage: bool = False
+    lane: str | None = None
+
+
+@dataclass(frozen=True)
+class Usage:
+    """Tokens of one choice. `input` includes `cached`, and `output` includes `reasoning`."""
+
+    input: int
+    cached: int
+    output: int
+    reasoning: int
+
+
+@dataclass(frozen=True)
+class Answer:
+    call: Call
+    ending: Ending
+    stop: str | None
+    usage: Usage
+    id: str = field(default_factory=lambda: secrets.token_hex(12))
+    created: int = field(default_factory=lambda: int(time.time()))
+
+    @property
+    def parsed_arguments(self) -> Json:
+        """For APIs that send arguments as an object, and so an empty one when the call is unfinished."""
+        try:
+            return dict(json.loads(self.ending.arguments))
+        except ValueError:
+            return {}
+
+
+def make_up_usage(call: Call, ending: Ending) -> Usage:
+    limit = _DEFAULT_LIMIT if call.limit is None else call.limit
+    if ending.spends_limit:
+        output = limit
+    elif ending.text or ending.arguments:
+        share = random.betavariate(2, 4)
+        output = max(0, min(limit - 1, 1 + int(share * min(limit, _LONGEST_NORMAL_ANSWER))))
+    else:
+        output = 0
+    prompt = random.randint(200, 6000)
+    cached = random.choice((0, 0, prompt * 3 // 4))
+    reasoning = output if ending.thinking else random.choice((0, 0, output // 3))
+    return Usage(prompt, cached, output, reasoning)
+
+
+def pieces(text: str) -> list[str]:
+    """The text as a stream delivers it, a word at a time."""
+    return re.findall(r"\s*\S+", text)
+
+
+def present(**fields: Any) -> Json:
+    """For APIs that leave a field out rather than send null."""
+    return {name: value for name, value in fields.items() if value is not None}

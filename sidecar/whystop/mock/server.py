@@ -1,0 +1,85 @@
+"""The mock provider as an aiohttp application."""
+
+import asyncio
+from collections.abc import Awaitable
+
+from aiohttp import web
+
+from whystop.mock.answer import RejectedError
+from whystop.mock.api import Api, BackgroundApi, HttpApi
+from whystop.mock.endings import ENDING_HEADER, Fault
+from whystop.mock.jobs import Jobs
+from whystop.mock.replies import drop_connection, error_reply, json_reply, send_stream, send_whole
+from whystop.mock.request import parse_object, read_call
+from whystop.mock.routes import GENERATIONS, JOBS, SOCKETS, route
+from whystop.mock.sockets import Conversation
+
+_LARGEST_REQUEST = 512 * 2**20
+
+
+def make_app(pace: float = 0.02) -> web.Application:
+    """`pace` is the seconds between streamed events, and before a whole response."""
+    provider = _Provider(pace)
+    # Cancellation is how a stalled call learns that its client has left.
+    app = web.Application(client_max_size=_LARGEST_REQUEST, handler_args={"handler_cancellation": True})
+    app.router.add_route("*", "/{path:.*}", provider.handle)
+    app.on_shutdown.append(provider.hang_up)
+    return app
+
+
+class _Provider:
+    def __init__(self, pace: float) -> None:
+        self._pace = pace
+        self._jobs = Jobs()
+        self._in_flight: dict[int, web.Request] = {}
+
+    async def handle(self, request: web.Request) -> web.StreamResponse:
+        api, reply = self._dispatch(request)
+        self._in_flight[id(request)] = request
+        try:
+            return await reply
+        except RejectedError as rejected:
+            return error_reply(api, rejected.failure)
+        except ConnectionError:
+            # The client left between two writes, so nobody reads this.
+            return web.Response()
+        finally:
+            del self._in_flight[id(request)]
+
+    async def hang_up(self, _app: web.Application) -> None:
+        """Stalled calls and idle sockets would hold up the shutdown."""
+        for request in self._in_flight.values():
+            drop_connection(request)
+
+    def _dispatch(self, request: web.Request) -> tuple[Api, Awaitable[web.StreamResponse]]:
+        path = request.path
+        target = f"{path}?alt=sse" if request.query.get("alt") == "sse" else path
+        if request.method == "GET" and (socket := route(SOCKETS, path)):
+            return socket[0], Conversation(request, socket[0], self._pace).run()
+        if request.method == "POST" and (generation := route(GENERATIONS, target)):
+            return generation[0], self._generate(request, *generation)
+        if (job := route(JOBS, path)) and request.method == ("POST" if job[1]["cancel"] else "GET"):
+            return job[0], self._visit_job(*job)
+        raise web.HTTPNotFound(
+            text='{"error":{"message":"The mock has no such endpoint.","type":"not_found_error","code":null}}',
+            content_type="application/json",
+        )
+
+    async def _generate(self, request: web.Request, api: HttpApi, parts: dict[str, str | None]) -> web.StreamResponse:
+        body = parse_object(await request.read())
+        stream = bool(parts["stream"] if "stream" in parts else body.get("stream", api.streams_by_default))
+        call = read_call(body, stream=stream, model=parts.get("model"))
+        answer = api.answer(call, request.headers.get(ENDING_HEADER))
+        if call.background and isinstance(api, BackgroundApi) and answer.ending.fault in (None, Fault.STALL):
+            queued = self._jobs.start(api, answer)
+            if not stream:
+                return json_reply(api, queued)
+        if stream:
+            return await send_stream(request, api, answer, self._pace)
+        if self._pace:
+            await asyncio.sleep(self._pace)
+        return await send_whole(request, api, answer)
+
+    async def _visit_job(self, api: BackgroundApi, parts: dict[str, str | None]) -> web.StreamResponse:
+        visit = self._jobs.cancel if parts["cancel"] else self._jobs.poll
+        return json_reply(api, visit(str(parts["id"])))

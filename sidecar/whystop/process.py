@@ -1,0 +1,66 @@
+"""What a long-running command needs of its process: an event loop, file descriptors and signals."""
+
+import asyncio
+import gc
+import os
+import resource
+import signal
+import sys
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from typing import TypeVar
+
+import uvloop
+
+from whystop.telemetry.diagnostics import Diagnostics
+
+T = TypeVar("T")
+
+_MOST_FILES = 1_048_576
+
+
+def run(main: Callable[[Diagnostics], Awaitable[T]], *, keep_file_limit: bool = False) -> T:
+    _fill_closed_streams()
+    if not keep_file_limit:
+        raise_file_limit()
+    # The relay waits this long for the interpreter after each system call while another thread is busy.
+    sys.setswitchinterval(0.0005)
+    # Spare the collector the imported modules, and run it less often: calls leave next to no cycles.
+    gc.freeze()
+    gc.set_threshold(20_000, 20, 20)
+
+    async def start() -> T:
+        return await main(diagnostics)
+
+    with Diagnostics() as diagnostics:
+        return uvloop.run(start())
+
+
+def stop_on_signal() -> asyncio.Event:
+    """Set by the first SIGTERM or SIGINT. A second one exits at once."""
+    stop = asyncio.Event()
+
+    def on_signal(number: int) -> None:
+        if stop.is_set():
+            os._exit(128 + number)
+        stop.set()
+
+    for number in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(number, on_signal, number)
+    return stop
+
+
+def _fill_closed_streams() -> None:
+    """Otherwise a client's socket could become descriptor 1 and be sent our log. Writing to these fails."""
+    while (descriptor := os.open(os.devnull, os.O_RDONLY)) <= 2:
+        os.set_inheritable(descriptor, True)
+    os.close(descriptor)
+
+
+def raise_file_limit() -> None:
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    # macOS reports no hard limit, and refuses more than its own maximum.
+    for wanted in (_MOST_FILES, 10_240) if hard == resource.RLIM_INFINITY else (hard,):
+        with suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
+            return

@@ -1,0 +1,173 @@
+"""The immutable records that reading hands to telemetry."""
+
+import re
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from time import monotonic, time
+from typing import Any
+
+import msgspec
+
+from whystop.stops.facts import Facts
+from whystop.stops.vocabulary import ABNORMAL, SEVERITY, Stop
+from whystop.text import clip
+
+_MAX_MODEL = 128
+_ARN_ACCOUNT = re.compile(r"(arn:[^:]*:[^:]*:[^:]*:)\d+")
+
+
+class Origin(msgspec.Struct, frozen=True, gc=False):
+    """What is known of a call before its body."""
+
+    provider: str
+    dialect: str
+    operation: str = "chat"
+    host: str | None = None
+    port: int | None = None
+    labels: Mapping[str, str | None] = {}  # from request headers
+    traceparent: str | None = None
+    tracestate: str | None = None
+
+
+class Request(msgspec.Struct, frozen=True, gc=False):
+    """One exchange, generation or not."""
+
+    origin: Origin
+    model: str | None
+    stream: bool
+    status: int | None
+    headroom: Mapping[str, float]  # the share of each rate limit that is left
+
+
+class Generation(msgspec.Struct, frozen=True, gc=False):
+    origin: Origin
+    stop: Stop  # the most severe
+    stops: tuple[Stop, ...]
+    model: str | None
+    response_model: str | None
+    stream: bool
+    status: int | None
+    max_tokens: int | None
+    refusal_category: str | None
+    input_tokens: int | None  # cached ones included
+    output_tokens: int | None  # reasoning included
+    cache_read_tokens: int | None
+    cache_write_tokens: int | None
+    reasoning_tokens: int | None
+    ended_at: float  # Unix time
+    duration_seconds: float | None
+    first_output_seconds: float | None
+    request_id: str | None
+    response_id: str | None
+    skipped_events: int
+    reader_fault: str | None
+    estimated_cost_usd: float | None = None
+    trace_id: str | None = None
+    span_id: str | None = None
+
+    @property
+    def abnormal(self) -> bool:
+        return self.stop.reason in ABNORMAL
+
+    @property
+    def level(self) -> str:
+        return "warning" if self.abnormal else "info"
+
+    @property
+    def proves_model(self) -> bool:
+        """Whether the model is a real one, and no typo."""
+        return self.status is not None and self.stop.error_type is None
+
+    @property
+    def timestamp(self) -> str:
+        return datetime.fromtimestamp(self.ended_at, UTC).isoformat(timespec="milliseconds")[:-6] + "Z"
+
+    def fields(self) -> dict[str, Any]:
+        """The fields of the log line. Those of the call and the stop are always there; the others, if known."""
+        stop = self.stop
+        fields: dict[str, Any] = {
+            "provider": self.origin.provider,
+            "dialect": self.origin.dialect,
+            "model": self.model,
+            "stream": self.stream,
+            "status": self.status,
+            "reason": stop.reason,
+            "raw_reason": stop.raw_reason,
+            "detail": stop.detail,
+            "advice": stop.advice,
+        }
+        for name in _OPTIONAL_STOP_FIELDS:
+            if (value := getattr(stop, name)) is not None:
+                fields[name] = value
+        for name in _OPTIONAL_FIELDS:
+            if (value := getattr(self, name)) is not None:
+                fields[name] = value
+        if len(self.stops) > 1:
+            fields["choices"] = [
+                {"reason": s.reason, "raw_reason": s.raw_reason, "detail": s.detail} for s in self.stops
+            ]
+        if self.skipped_events:
+            fields["skipped_events"] = self.skipped_events
+        return fields
+
+
+_OPTIONAL_STOP_FIELDS = ("native_reason", "error_type", "stop_sequence")
+_OPTIONAL_FIELDS = (
+    "refusal_category",
+    "response_model",
+    "max_tokens",
+    "input_tokens",
+    "output_tokens",
+    "cache_read_tokens",
+    "cache_write_tokens",
+    "reasoning_tokens",
+    "estimated_cost_usd",
+    "duration_seconds",
+    "first_output_seconds",
+    "trace_id",
+    "span_id",
+    "request_id",
+    "response_id",
+    "reader_fault",
+)
+
+
+def model_name(model: str | None) -> str | None:
+    if not model:
+        return None
+    return clip(_ARN_ACCOUNT.sub(r"\1", model) if "arn:" in model else model, _MAX_MODEL)
+
+
+def generation_of(
+    origin: Origin, facts: Facts, stops: tuple[Stop, ...], *, request_id: str | None = None, timed: bool = True
+) -> Generation:
+    """`timed` is false where the reading did not take as long as the generation did, as for a poll."""
+    first_output_at = facts.first_output_at if timed and facts.streamed else None
+    served = model_name(facts.response_model)
+    return Generation(
+        origin=origin,
+        stop=stops[0] if len(stops) == 1 else max(stops, key=lambda stop: SEVERITY[stop.reason]),
+        stops=stops,
+        model=model_name(facts.model) or served,
+        response_model=served,
+        stream=facts.is_stream,
+        status=facts.status,
+        max_tokens=facts.max_tokens,
+        refusal_category=facts.refusal_category,
+        input_tokens=facts.all_input_tokens,
+        output_tokens=facts.all_output_tokens,
+        cache_read_tokens=facts.cache_read_tokens,
+        cache_write_tokens=facts.cache_write_tokens,
+        reasoning_tokens=facts.reasoning_tokens,
+        ended_at=time(),
+        duration_seconds=_seconds(monotonic() - facts.started_at) if timed else None,
+        first_output_seconds=_seconds(first_output_at - facts.started_at) if first_output_at else None,
+        request_id=request_id,
+        response_id=facts.response_id,
+        skipped_events=facts.skipped,
+        reader_fault=facts.fault,
+    )
+
+
+def _seconds(interval: float) -> float:
+    return int(interval * 1e6) / 1e6

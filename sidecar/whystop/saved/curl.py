@@ -1,0 +1,38 @@
+"""What `curl -i` prints: a head and a body for each response on the way."""
+
+import re
+from collections.abc import Iterator
+from email.parser import HeaderParser
+
+from whystop.dialects.base import Dialect
+from whystop.saved.findings import Finding, Problem, concluded
+from whystop.saved.response import Reading, Tables
+
+# A status line can follow a body with no line break. Inside a JSON string, a quote would come before the line's end.
+_HEAD = re.compile(rb'HTTP/\d(?:\.\d)? (\d{3})(?: [^"\r\n]*)?\r?\n((?:[^\r\n]++\r?(?:\n|\Z))*+)(?:\r?\n)?')
+
+
+def is_curl_output(head: bytes) -> bool:
+    return _HEAD.match(head) is not None
+
+
+def read_curl_output(output: bytes, dialect: Dialect | None, tables: Tables) -> Iterator[Finding]:
+    parts = _HEAD.split(output)
+    responses = [
+        (int(status), fields, body) for status, fields, body in zip(*[parts[n::3] for n in (1, 2, 3)], strict=True)
+    ]
+    answers = [response for response in responses[:-1] if _is_answer(*response)]
+    for number, (status, fields, body) in enumerate([*answers, responses[-1]], 1):
+        if status // 100 == 3:
+            yield Problem(f"#{number}", f"the response is a redirect, HTTP {status}. Add -L to curl")
+        else:
+            headers = dict(HeaderParser().parsestr(fields.decode("latin-1")).items())
+            reading = Reading.for_body(body, dialect, status, headers)
+            reading.feed_all(body)
+            yield concluded(f"#{number}", reading, tables)
+
+
+def _is_answer(status: int, fields: bytes, body: bytes) -> bool:
+    """100 Continue or its refusal, a proxy's answer to CONNECT, a challenge and a redirect lead to another head."""
+    leads_on = status < 400 or status in (407, 417) or (status == 401 and b"www-authenticate:" in fields.lower())
+    return status // 100 != 3 and (bool(body.strip()) or not leads_on)

@@ -1,0 +1,158 @@
+"""A run of JSON documents: batch lines, whole responses, or the events of one stream after another."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import chain, pairwise
+
+from whystop.dialects import anthropic, gemini, gemini_interactions, openai_chat, openai_responses
+from whystop.dialects.base import Dialect
+from whystop.dialects.recognition import Part, Recognised, recognise
+from whystop.saved.batch import parse_line, read_line
+from whystop.saved.findings import Call, Finding, Problem, concluded
+from whystop.saved.response import NO_KNOWN_SHAPE, NotAResponseError, Reading, Tables, load_json
+from whystop.wire.decoding import is_json
+from whystop.wire.limits import Fault, UnreadableError
+
+# Streams that go on after an error or a stop value, to a closing event or until the id changes.
+_OUTLAST_AN_ERROR = (openai_responses.RESPONSES, gemini_interactions.INTERACTIONS)
+_OUTLAST_THE_STOP = (openai_chat.CHAT, anthropic.MESSAGES, *_OUTLAST_AN_ERROR)
+_REPEATABLE = {"STOP", "FINISH_REASON_UNSPECIFIED"}  # Gemini may put these on every chunk
+
+
+def read_documents(
+    documents: Iterable[tuple[str, bytes]], dialect: Dialect | None, tables: Tables, *, in_array: bool = False
+) -> Iterator[Finding]:
+    """Each document comes with its place. A stream has the place of its first event."""
+    reading: Reading | None = None  # a response that the next document may continue
+    start = ""
+    for place, document in documents:
+        if document == b"[DONE]":
+            if reading:
+                reading.add(document)
+            continue
+        finding: Finding | None = None
+        try:
+            line, document = parse_line(document)
+            if line:
+                finding = Call(place, read_line(line, document, dialect, tables), line.name)
+            else:
+                found = _recognise(document)
+                if reading and _continues(reading, found, in_array, forced=bool(dialect)):
+                    reading.note_stream()
+                    reading.add(document)
+                    continue
+                if not (found or dialect):
+                    raise NotAResponseError(NO_KNOWN_SHAPE)
+        except NotAResponseError as error:
+            finding = Problem(place, str(error))
+            if reading and reading.facts.streamed and not _ended(reading, in_array):
+                reading.skip(Fault.INVALID)
+                yield finding
+                continue
+        if reading:
+            yield concluded(start, reading, tables)
+            reading = None
+        if finding:
+            yield finding
+            continue
+        start, reading = place, Reading(dialect)
+        if found:
+            reading.adopt(found)
+        if in_array and reading.dialect is gemini.GENERATE:
+            reading.note_stream()
+        reading.add(document)
+        if not found or found.part is Part.WHOLE:
+            yield concluded(start, reading, tables)
+            reading = None
+    if reading:
+        yield concluded(start, reading, tables)
+
+
+def read_events(documents: Iterable[bytes], dialect: Dialect | None, tables: Tables) -> Iterator[Finding]:
+    """Server-sent events. As the proxy would read them as one call, only a clear sign begins another."""
+    reading, number = Reading(dialect), 1
+    last_id, steady = None, False  # some servers give every chunk an id of its own
+    for (document, found), (_, following) in pairwise(chain(_recognised(documents), [(b"", None)])):
+        new_id = False
+        if found and found.response_id and found.part is not Part.TRAILER:
+            if last_id not in (None, found.response_id):
+                repeated = following is not None and following.response_id == found.response_id
+                new_id = steady or repeated or _has_stopped(reading)
+            last_id, steady = found.response_id, last_id == found.response_id
+        if found and _begins_another(reading, found, new_id, forced=bool(dialect)):
+            yield concluded(f"#{number}", reading, tables)
+            reading, number, last_id, steady = Reading(dialect), number + 1, found.response_id, False
+        reading.note_stream()
+        reading.add(document)
+    reading.note_stream()
+    yield concluded(f"#{number}", reading, tables)
+
+
+def _recognised(documents: Iterable[bytes]) -> Iterator[tuple[bytes, Recognised | None]]:
+    for event in documents:
+        # An event that was cut runs into the first of the next stream.
+        stump, _, last = event.rpartition(b"\n")
+        for document in (stump, last) if stump and is_json(last) and not is_json(event) else (event,):
+            found = None
+            with suppress(UnreadableError):
+                found = recognise(document)
+            yield document, found
+
+
+def _begins_another(reading: Reading, found: Recognised, new_id: bool, *, forced: bool) -> bool:
+    facts = reading.facts
+    begun = facts.response_id or facts.first_output_at or facts.failure or facts.block_reason or _has_stopped(reading)
+    if not begun or found.part is Part.TRAILER:
+        return False
+    if found.part is Part.ERROR:
+        return facts.closed and not facts.failure
+    if found.part is Part.WHOLE:  # some servers end a stream with the whole answer
+        return facts.closed
+    return facts.closed or new_id or found.part is Part.OPENING or _is_foreign(reading, found, forced=forced)
+
+
+def _recognise(document: bytes) -> Recognised | None:
+    try:
+        return recognise(document)
+    except UnreadableError as error:
+        is_object = isinstance(load_json(document), dict)
+        raise NotAResponseError(f"the JSON is {'too large' if is_object else 'not an object'}") from error
+
+
+def _continues(reading: Reading, found: Recognised | None, in_array: bool, *, forced: bool) -> bool:
+    facts = reading.facts
+    if found is None:  # APIs add new kinds of event
+        return facts.streamed and not _ended(reading, in_array)
+    if found.part in (Part.WHOLE, Part.OPENING):
+        return False
+    if found.part is not Part.ERROR and _is_foreign(reading, found, forced=forced):
+        return False
+    if found.response_id and facts.response_id and found.response_id != facts.response_id:
+        return False
+    return found.part is Part.TRAILER or not _ended(reading, in_array)
+
+
+def _is_foreign(reading: Reading, found: Recognised, *, forced: bool) -> bool:
+    """Whether the event is of another API or, where no id can say, of another model."""
+    facts = reading.facts
+    if found.dialect.read is not reading.dialect.read and not forced:
+        return True
+    return bool(found.model and not found.response_id and facts.response_model not in (None, found.model))
+
+
+def _has_stopped(reading: Reading) -> bool:
+    choices = reading.facts.choices.values()
+    return bool(choices) and all(choice.values for choice in choices)
+
+
+def _ended(reading: Reading, in_array: bool) -> bool:
+    facts = reading.facts
+    if facts.closed or facts.block_reason:
+        return True
+    if facts.failure:
+        return not (facts.streamed and reading.dialect in _OUTLAST_AN_ERROR)
+    if reading.dialect in _OUTLAST_THE_STOP or not _has_stopped(reading):
+        return False
+    if in_array and reading.dialect is gemini.GENERATE:
+        return not (facts.response_id or any(_REPEATABLE.issuperset(c.values) for c in facts.choices.values()))
+    return True

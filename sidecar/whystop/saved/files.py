@@ -1,0 +1,97 @@
+"""Tells the format of a file from its first lines, and reads it."""
+
+from collections.abc import Iterator
+from itertools import chain, islice
+
+from whystop.dialects.base import Dialect
+from whystop.saved.curl import is_curl_output, read_curl_output
+from whystop.saved.documents import read_documents, read_events
+from whystop.saved.encoding import as_utf8, dedented, is_aws_frames, is_compressed
+from whystop.saved.findings import Finding, Problem, concluded
+from whystop.saved.har import is_har, read_har
+from whystop.saved.response import NO_KNOWN_FRAMING, NotAResponseError, Reading, Tables
+from whystop.wire.body import Framer
+from whystop.wire.document import Document
+from whystop.wire.json_framing import ArrayFramer
+from whystop.wire.sse import EventFramer
+
+_FIRST_LINES = 20
+_PADDING = b" \t\r\xef\xbb\xbf"  # joining files leaves byte order marks between lines
+
+
+def read_file(chunks: Iterator[bytes], dialect: Dialect | None, tables: Tables) -> Iterator[Finding]:
+    """Gives at least one finding. The first chunk must be large enough to show the format."""
+    try:
+        findings = _read(as_utf8(chunks), dialect, tables)
+        first = list(islice(findings, 2))
+    except NotAResponseError as error:
+        return iter([Problem("", str(error))])
+    if len(first) == 1 and first[0].place in (":1", "#1"):
+        first[0].place = ""
+    return chain(first or [Problem("", "the file holds no response of an API that whystop knows")], findings)
+
+
+def _read(chunks: Iterator[bytes], dialect: Dialect | None, tables: Tables) -> Iterator[Finding]:
+    head = next(chunks, b"")
+    chunks, head = chain([head], chunks), head.lstrip()
+    lines = [line.rstrip() for line in head.split(b"\n", _FIRST_LINES)[:_FIRST_LINES]]
+    if not head:
+        raise NotAResponseError("the file is empty")
+    if is_curl_output(head):
+        return read_curl_output(b"".join(chunks), dialect, tables)
+    if is_har(head):
+        return read_har(b"".join(chunks), dialect, tables)
+    if is_aws_frames(head):
+        return _read_frames(chunks, dialect, tables)
+    if head.startswith(b":") or any(line.lstrip().startswith((b"data:", b"event:")) for line in lines):
+        return read_events(_framed(dedented(chunks), EventFramer()), dialect, tables)
+    if _is_one_on_each_line(lines):
+        return read_documents(_lines(chunks), dialect, tables)
+    if head.startswith((b"{", b"[")):
+        return read_documents(_objects(chunks), dialect, tables, in_array=head.startswith(b"["))
+    if is_compressed(head):
+        raise NotAResponseError("the file is not text. If it is compressed, unpack it first")
+    if head.startswith(b"<"):
+        raise NotAResponseError("this is an HTML or XML page, perhaps from a gateway, and no response of a model")
+    raise NotAResponseError(NO_KNOWN_FRAMING)
+
+
+def _is_one_on_each_line(lines: list[bytes]) -> bool:
+    """A damaged first line must not cost the others."""
+    if not any(lines[1:]):
+        return lines[0].startswith(b"{") and b"}{" not in lines[0]  # as `curl >>` leaves them
+    indented = lines[0].endswith((b"{", b"[")) or lines[0].startswith(b"[{")
+    return not indented and any(line.startswith(b"{") and line.endswith(b"}") for line in lines)
+
+
+def _read_frames(chunks: Iterator[bytes], dialect: Dialect | None, tables: Tables) -> Iterator[Finding]:
+    reading = Reading(dialect)
+    for chunk in chunks:
+        reading.feed_all(chunk)
+    yield concluded("", reading, tables)
+
+
+def _lines(chunks: Iterator[bytes]) -> Iterator[tuple[str, bytes]]:
+    unfinished = Document()
+    number = 0
+    for chunk in chain(chunks, [b"\n"]):
+        *lines, rest = chunk.split(b"\n")
+        if lines:
+            unfinished.add(lines[0])
+            lines[0] = unfinished.take()
+        unfinished.add(rest)
+        for line in lines:
+            number += 1
+            if document := line.strip(_PADDING):
+                yield f":{number}", document
+
+
+def _objects(chunks: Iterator[bytes]) -> Iterator[tuple[str, bytes]]:
+    """The framer goes by braces alone, so it also parts objects that simply follow one another."""
+    return ((f"#{number}", document) for number, document in enumerate(_framed(chunks, ArrayFramer()), 1))
+
+
+def _framed(chunks: Iterator[bytes], framer: Framer) -> Iterator[bytes]:
+    for chunk in chunks:
+        yield from framer.feed(chunk)
+    yield from framer.close()

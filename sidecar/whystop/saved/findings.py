@@ -1,0 +1,27 @@
+"""What reading a file gives."""
+
+import msgspec
+
+from whystop.record import Generation
+from whystop.saved.response import NotAResponseError, Reading, Tables
+
+
+class Call(msgspec.Struct, gc=False):
+    place: str  # within the file: ":12" for a line, "#3" for the third item, or blank for all of it
+    generation: Generation
+    custom_id: str | None = None
+
+
+class Problem(msgspec.Struct, gc=False):
+    place: str
+    cause: str
+
+
+Finding = Call | Problem
+
+
+def concluded(place: str, reading: Reading, tables: Tables) -> Finding:
+    try:
+        return Call(place, reading.conclude(tables))
+    except NotAResponseError as error:
+        return Problem(place, str(error))

@@ -1,0 +1,86 @@
+"""The calls found in files, for a person: a few in full, many as a table."""
+
+from typing import Any
+
+from whystop.analysis.summary import Summary, needs_attention, stop_name
+from whystop.saved.findings import Call
+from whystop.stops.vocabulary import MEANINGS, guidance
+from whystop.text import printable
+
+MAX_IN_FULL = 5
+MAX_LISTED = 10
+
+
+class Report:
+    def __init__(self) -> None:
+        self._summary = Summary()
+        self._first: list[tuple[str, Call]] = []
+        self._listed: list[tuple[str, Call]] = []  # one more than is shown, to know that there are more
+
+    def add(self, file: str, call: Call) -> None:
+        self._summary.add(call.generation)
+        if len(self._first) < MAX_IN_FULL:
+            self._first.append((file, call))
+        stop = call.generation.stop
+        if len(self._listed) <= MAX_LISTED and needs_attention(stop.reason, stop.detail):
+            self._listed.append((file, call))
+
+    def render(self, *, colour: bool) -> str:
+        if self._summary.calls <= MAX_IN_FULL:
+            return "\n\n".join(_in_full(file, call, colour) for file, call in self._first)
+        lines = [self._summary.render(colour=colour)]
+        if self._listed:
+            lines += ["", "Calls to look at:"]
+            lines += [f"  {_heading(file, call, colour)}" for file, call in self._listed[:MAX_LISTED]]
+        if len(self._listed) > MAX_LISTED:
+            lines.append("  and more: --json lists every call")
+        return "\n".join(lines)
+
+
+def record_of(file: str, call: Call) -> dict[str, Any]:
+    """The fields of a log line, and where the call was found."""
+    generation = call.generation
+    record = {
+        "event": "generation",
+        "level": "warning" if generation.abnormal else "info",
+        "place": file + call.place,
+        "custom_id": call.custom_id,
+        **generation.fields(),
+    }
+    record["provider"] = generation.origin.provider or None
+    return record
+
+
+def _heading(file: str, call: Call, colour: bool) -> str:
+    name = "" if call.custom_id is None else f" ({call.custom_id})"
+    stop = call.generation.stop
+    return f"{printable(file + call.place + name)}: {stop_name(stop.reason, stop.detail, colour=colour)}"
+
+
+def _in_full(file: str, call: Call, colour: bool) -> str:
+    generation, stop = call.generation, call.generation.stop
+    counts = {
+        "in": generation.input_tokens,
+        "out": generation.output_tokens,
+        "of them reasoning": generation.reasoning_tokens or None,
+        "allowed": generation.max_tokens,
+    }
+    about = (generation.origin.dialect, generation.model, generation.stream and "streamed")
+    choices = [stop_name(choice.reason, choice.detail, colour=False) for choice in generation.stops]
+    rows = {
+        "why": MEANINGS[stop.reason],
+        "what to do": guidance(stop.reason, stop.detail),
+        "advice": stop.advice,
+        "raw value": stop.raw_reason,
+        "native value": stop.native_reason,
+        "error_type": stop.error_type,
+        "category": generation.refusal_category,
+        "stop string": stop.stop_sequence,
+        "choices": len(choices) > 1 and "; ".join(choices),
+        "call": ", ".join(part for part in (*about, generation.status and f"HTTP {generation.status}") if part),
+        "tokens": ", ".join(f"{count:,} {name}" for name, count in counts.items() if count is not None),
+        "request id": generation.request_id,
+        "unreadable": generation.skipped_events and f"{generation.skipped_events:,} of its events",
+    }
+    lines = [f"  {name:<13}{printable(text)}" for name, text in rows.items() if text]
+    return "\n".join([_heading(file, call, colour), *lines])

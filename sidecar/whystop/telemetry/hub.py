@@ -1,0 +1,80 @@
+"""Hands each record to every output."""
+
+import asyncio
+import logging
+from collections.abc import Callable, Iterable
+from time import monotonic
+
+from msgspec.structs import replace
+from prometheus_client import CollectorRegistry, disable_created_metrics
+
+from whystop.config.settings import Settings
+from whystop.record import Generation
+from whystop.telemetry.backlog import Backlog
+from whystop.telemetry.health import Health
+from whystop.telemetry.logs import Logs
+from whystop.telemetry.metrics import Metrics
+from whystop.telemetry.prices import Prices
+from whystop.telemetry.tracing import parent_of, spans_are_wanted
+
+Listener = Callable[[Generation], None]  # runs on the event loop, so it must not block
+
+_FLUSH_SECONDS = 2.0
+_log = logging.getLogger(__name__)
+
+
+class Telemetry:
+    def __init__(self, settings: Settings, listeners: Iterable[Listener], *, log: bool) -> None:
+        disable_created_metrics()  # type: ignore[no-untyped-call]
+        self.registry = CollectorRegistry()
+        self.health = Health(self.registry)
+        self._metrics = Metrics(self.registry, self.health, tuple(settings.label_headers))
+        self._prices = Prices(settings.options.prices, self._publish)
+        self._listeners = list(listeners)
+        self._backlogs: list[Backlog[Generation]] = []
+        self._spans = None
+        if spans_are_wanted():
+            from whystop.telemetry.spans import Spans
+
+            self._spans = Spans(self.health.dropped_spans.inc)
+            self._backlogs.append(self._spans.backlog)
+        if log:
+            self._backlogs.append(Logs(settings.options.log_format, self.health.dropped_logs.inc).backlog)
+            self._listeners.insert(0, self._backlogs[-1].put)
+        self.request = self._metrics.request
+        self.reader_fault = self.health.reader_fault
+
+    def generation(self, generation: Generation) -> None:
+        parent = parent_of(generation.origin.traceparent)
+        trace_id, span_id = parent.trace_id if parent else None, None
+        if self._spans:
+            trace_id, span_id = self._spans.new_ids(generation.origin, trace_id)
+        if trace_id:
+            generation = replace(generation, trace_id=trace_id, span_id=span_id)
+        self._metrics.generation(generation)
+        self._prices.price(generation)
+
+    def prepare_scrape(self) -> None:
+        self._metrics.forget_old_headroom()
+        self.health.tasks.set(len(asyncio.all_tasks()))
+
+    async def flush(self) -> None:
+        """Deliver what is queued, without waiting long for an output that is stuck."""
+        await self._prices.close(_FLUSH_SECONDS)
+        deadline = monotonic() + _FLUSH_SECONDS
+        for backlog in self._backlogs:
+            backlog.close()
+        for backlog in self._backlogs:
+            await asyncio.to_thread(backlog.wait, deadline - monotonic())
+
+    def _publish(self, generation: Generation, cost: float | None) -> None:
+        if cost is not None:
+            generation = replace(generation, estimated_cost_usd=cost)
+        self._metrics.cost(generation)
+        if self._spans and generation.span_id:
+            self._spans.backlog.put(generation)
+        for listener in self._listeners:
+            try:
+                listener(generation)
+            except Exception:
+                _log.exception("an output failed to take a record")
