@@ -1,1 +1,8 @@
 """What `import whystop` offers: explain and Stream."""
+
+from whystop.library.explanation import Explanation
+from whystop.library.reading import Stream, explain
+from whystop.saved.response import NotAResponseError
+from whystop.stops.vocabulary import Reason, Stop
+
+__all__ = ["Explanation", "NotAResponseError", "Reason", "Stop", "Stream", "explain"]
