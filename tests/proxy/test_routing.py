@@ -2,12 +2,16 @@
 
 import base64
 import json
+import re
 
 import pytest
+from yarl import URL
 
 from tests.rig.client import connect, read_until
 from tests.rig.process import serve
 from tests.rig.upstream import CHAT, scripted
+from whystop.config.routes import base_urls, provider_of
+from whystop.config.settings import load_settings
 
 
 def status_of(sidecar, request_line, host="localhost"):
@@ -111,3 +115,73 @@ def test_credentials_in_the_url_serve_callers_that_bring_none(upstream):
         sidecar.call("/x", headers={"Origin": "https://page.example"})
     basic = "Basic " + base64.b64encode(b"user:p@ss").decode()
     assert [call.headers.get("authorization") for call in upstream.calls[-3:]] == [basic, "Bearer own", None]
+
+
+@pytest.fixture(scope="module")
+def providers(upstream):
+    routes = [f"--route={name}={upstream.url}" for name in ("anthropic", "gemini", "vertex")]
+    with serve(None, *routes, "--route", f"other={upstream.url}") as process:
+        yield process
+
+
+@pytest.mark.parametrize(
+    ("path", "target"),
+    [
+        ("/anthropic/v1/messages?beta=true", "/v1/messages?beta=true"),
+        ("/anthropic/messages", "/v1/messages"),
+        ("/anthropic/files/1/content", "/v1/files/1/content"),
+        ("/anthropic/api/hello", "/api/hello"),
+        ("/other/messages", "/messages"),
+        ("/upload/v1beta/files?upload_id=1", "/upload/v1beta/files?upload_id=1"),
+        ("/vertex/aiplatform.googleapis.com/v1beta1/projects", "/v1beta1/projects"),
+        ("/vertex/v1/projects", "/v1/projects"),
+    ],
+)
+def test_each_clients_idea_of_a_base_url_leads_to_the_real_path(providers, upstream, path, target):
+    assert providers.call(path).status == 200
+    assert upstream.calls[-1].target == target
+
+
+@pytest.mark.parametrize("base", ["/gateway", "/gateway/v1"])
+def test_both_anthropic_clients_are_read_behind_a_gateway(upstream, base):
+    with serve(None, "--route", f"anthropic={upstream.url}{base}") as sidecar:
+        for path in ("/messages", "/v1/messages"):
+            sidecar.call(f"/anthropic{path}", {})
+        assert [record["dialect"] for record in sidecar.records(2)] == ["anthropic_messages"] * 2
+    assert [call.target for call in upstream.calls[-2:]] == ["/gateway/v1/messages"] * 2
+
+
+def test_an_upload_at_the_root_needs_a_gemini_route(mounted):
+    assert mounted.call("/upload/v1beta/files").status == 404
+
+
+@pytest.mark.parametrize("base", ["", "/v1"])
+def test_the_base_url_that_start_up_and_the_live_page_offer_reaches_the_api(upstream, base):
+    with serve(upstream.url + base) as sidecar:
+        offered = re.search(r"export OPENAI_BASE_URL=(\S+)", sidecar.stderr())[1]
+        [shown] = json.loads(sidecar.admin("/live.json"))["base_urls"]
+        assert (shown["variable"], shown["url"]) == ("OPENAI_BASE_URL", offered)
+        sidecar.call(offered.removeprefix(sidecar.url) + "/chat/completions")
+    assert upstream.calls[-1].target == CHAT
+
+
+@pytest.mark.parametrize(
+    ("given", "offers"),
+    [
+        ({"upstream": "https://openrouter.ai"}, [("OPENAI_BASE_URL", "/api/v1")]),
+        ({"upstream": "https://api.anthropic.com"}, [("ANTHROPIC_BASE_URL", "")]),
+        ({"routes": {"azure": "https://mine.openai.azure.com"}}, [("AZURE_OPENAI_ENDPOINT", "/azure")]),
+        ({"routes": {"local": "http://box.test"}}, [(None, "/local/v1")]),
+        (
+            {"routes": {"openai": "https://api.openai.com"}, "upstream": "http://box.test"},
+            [("OPENAI_BASE_URL", "/openai/v1"), (None, "/v1")],
+        ),
+    ],
+)
+def test_what_is_offered_for_other_routes(given, offers):
+    assert [(variable, url) for _, variable, url in base_urls(load_settings(given).routes, "")] == offers
+
+
+@pytest.mark.parametrize("host", ["api.together.ai", "api.together.xyz"])
+def test_together_has_two_hosts(host):
+    assert provider_of(URL(f"https://{host}")) == "together"

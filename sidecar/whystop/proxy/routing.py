@@ -57,7 +57,7 @@ HOST_REFUSAL = "whystop does not know this Host name. Allow it with --allow-host
 class Router:
     def __init__(self, routes: Iterable[Route]) -> None:
         self._bases = {route: route.url.raw_path.rstrip("/") for route in routes}
-        self._mounted = {route.provider: route for route in self._bases if route.mounted}
+        self._mounted = {route.name: route for route in self._bases if route.mounted}
         self._rest = next((route for route in self._bases if not route.mounted), None)
 
     def resolve(self, method: str, target: str) -> Destination:
@@ -68,9 +68,12 @@ class Router:
         route = self._rest
         if self._mounted and (mount := _MOUNT.match(target)) and mount[1] in self._mounted:
             route, target = self._mounted[mount[1]], target[mount.end() :]
+        elif self._mounted:
+            route = next((mounted for mounted in self._mounted.values() if mounted.claims(target)), route)
         if route is None:
             routes = ", ".join(f"/{name}/" for name in self._mounted)
             raise RefusedError(404, "unknown_route", f"whystop has no route for this path. Its routes are {routes}.")
+        target = route.mend(target)
         if base := self._bases[route]:
             _refuse_escape(target)
         return Destination(route, base + target if base or target[:1] == "/" else "/" + target)
