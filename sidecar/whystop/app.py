@@ -1,16 +1,18 @@
 """Wires the parts together, and starts and stops them in order."""
 
-import asyncio
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import asynccontextmanager
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from whystop.admin.activity import Activity
 from whystop.admin.live import LivePage
 from whystop.admin.server import Admin
 from whystop.config.settings import Settings
 from whystop.observe.observer import Observer
+from whystop.proxy import background
+from whystop.proxy.port import ProxyPort
 from whystop.proxy.relay import Relay
+from whystop.telemetry.health import LAG_PERIOD
 from whystop.telemetry.hub import Listener, Telemetry
 
 
@@ -19,28 +21,47 @@ class Urls(NamedTuple):
     admin: str
 
 
+class Port(Protocol):
+    """Accepts clients and gives them to the relay."""
+
+    @property
+    def url(self) -> str: ...
+
+    async def open(self) -> None: ...
+    def close(self) -> None: ...
+
+
 @asynccontextmanager
-async def sidecar(settings: Settings, *, listeners: Iterable[Listener] = (), log: bool = True) -> AsyncIterator[Urls]:
+async def sidecar(
+    settings: Settings,
+    *,
+    listeners: Iterable[Listener] = (),
+    log: bool = True,
+    make_port: Callable[[Settings, Relay], Port] = ProxyPort,
+) -> AsyncIterator[Urls]:
     """A running sidecar. Leaving the block drains the calls in flight and flushes the telemetry."""
     activity = Activity()
     live_page = LivePage(activity)
     telemetry = Telemetry(settings, [activity.add, *listeners], log=log)
-    relay = Relay(settings, Observer(telemetry, settings.tables, settings.label_headers), telemetry.health.refusal)
+    observer = Observer(telemetry, settings.tables, settings.label_headers)
+    relay = Relay(observer, telemetry.health.refusal, settings.options.idle_timeout)
+    port = make_port(settings, relay)
     admin = Admin(settings, telemetry, live_page)
     telemetry.health.in_flight.set_function(lambda: relay.in_flight)
-    lag = asyncio.create_task(telemetry.health.measure_lag())
+    lag = background.repeat(telemetry.health.measure_lag, LAG_PERIOD, "the measuring of lag")
     started = False
     try:
-        await relay.start()
-        live_page.offer(settings.routes, relay.url)
+        await port.open()
+        live_page.offer(settings.routes, port.url)
         await admin.start()
         admin.ready = started = True
-        yield Urls(relay.url, admin.url)
+        yield Urls(port.url, admin.url)
     finally:
         admin.ready = False
+        port.close()
         await relay.stop(settings.options.shutdown_grace)
         await telemetry.flush()
         if started:
             await admin.wait_for_scrape(settings.options.final_scrape)
-        admin.stop()
+        await admin.stop()
         lag.cancel()

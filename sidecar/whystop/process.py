@@ -17,6 +17,7 @@ from whystop.telemetry.diagnostics import Diagnostics
 T = TypeVar("T")
 
 _MOST_FILES = 1_048_576
+_STDERR = 2
 
 
 def run(main: Callable[[Diagnostics], Awaitable[T]], *, keep_file_limit: bool = False) -> T:
@@ -37,8 +38,14 @@ def run(main: Callable[[Diagnostics], Awaitable[T]], *, keep_file_limit: bool = 
 
 
 def stop_on_signal() -> asyncio.Event:
-    """Set by the first SIGTERM or SIGINT. A second one exits at once."""
+    """Set by the first SIGTERM or SIGINT, or when our terminal closes. A second signal exits at once."""
     stop = asyncio.Event()
+    had_terminal = os.isatty(_STDERR)
+
+    def on_hang_up() -> None:
+        """Any other SIGHUP asks for a new certificate, which the next connection gets without being asked."""
+        if had_terminal and not os.isatty(_STDERR):
+            stop.set()
 
     def on_signal(number: int) -> None:
         if stop.is_set():
@@ -47,6 +54,7 @@ def stop_on_signal() -> asyncio.Event:
 
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, on_signal, number)
+    asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, on_hang_up)
     return stop
 
 

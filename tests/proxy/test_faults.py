@@ -240,28 +240,3 @@ def test_silence_is_a_stall_but_a_long_call_is_not():
                 ("cut_off", "timeout"),
                 ("cancelled", "client_streaming"),
             ]
-
-
-def test_an_upstream_that_closes_idle_connections_early_fails_no_call():
-    """Like a real server, this one ignores a request that arrives just as it has decided to close."""
-    keeps = 0.1
-
-    def script(call):
-        call.body()
-        call.send(response(chat_body()))
-        call.sock.settimeout(keeps)
-        try:
-            call.sock.recv(1, socket.MSG_PEEK)
-        except TimeoutError:
-            time.sleep(keeps / 2)
-            call.close()
-
-    with scripted(script) as upstream, serve(upstream.url) as sidecar:
-        sidecar.call("/x")
-        eventually(lambda: not upstream.calls[0].open)
-        statuses = []
-        for _ in range(12):
-            statuses.append(sidecar.call("/x").status)
-            time.sleep(keeps * 1.25)
-        assert statuses == [200] * 12
-        assert len(upstream.calls) == 13

@@ -147,7 +147,7 @@ def test_an_http_1_0_client_gets_plain_bytes(sidecar, upstream):
     assert received.partition(b"\r\n\r\n")[2] == chat_event() + DONE
 
 
-def test_connections_are_pooled_with_no_ceiling(upstream):
+def test_connections_have_no_ceiling(upstream):
     everyone = threading.Barrier(150)
 
     def script(call):
@@ -156,10 +156,6 @@ def test_connections_are_pooled_with_no_ceiling(upstream):
         call.send(response(b"ok"))
 
     with serve(upstream.url) as sidecar:
-        upstream.script, before = answer(response(b"ok")), len(upstream.connections)
-        for size in (0, 400_000) * 10:
-            sidecar.call(CHAT, b"x" * size)
-        assert len(upstream.connections) - before < 5
         upstream.script = script
         for sock in [connect(sidecar, post()) for _ in range(everyone.parties)]:
             with sock:

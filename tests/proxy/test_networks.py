@@ -5,6 +5,7 @@ import select
 import socket
 import ssl
 from contextlib import contextmanager
+from urllib.request import getproxies_environment
 
 import pytest
 import trustme
@@ -13,7 +14,7 @@ from yarl import URL
 from tests.rig.client import connect, read_until
 from tests.rig.process import running, serve
 from tests.rig.upstream import CHAT, answer, chat_body, response, scripted
-from whystop.proxy.upstream import proxy_for
+from whystop.proxy.dialing import proxy_for
 
 HANDSHAKE = b"GET /socket HTTP/1.1\r\nHost: localhost\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n"
 
@@ -125,7 +126,7 @@ def test_http_proxy_gets_absolute_targets_unless_no_proxy_says_otherwise():
 def test_no_proxy_takes_names_and_networks(monkeypatch, variable, no_proxy, url, direct):
     monkeypatch.setenv(variable, "proxy.example:3128")
     monkeypatch.setenv("NO_PROXY", no_proxy)
-    assert proxy_for(URL(url)) == (None if direct else URL("http://proxy.example:3128"))
+    assert proxy_for(URL(url), getproxies_environment()) == (None if direct else URL("http://proxy.example:3128"))
 
 
 def test_ipv6_on_both_sides():

@@ -10,9 +10,15 @@ from prometheus_client.exposition import choose_encoder
 from whystop.admin.live import LivePage
 from whystop.config.address import is_loopback
 from whystop.config.settings import Settings
-from whystop.proxy.listening import Handler, Listener
+from whystop.proxy import transports
+from whystop.proxy.listening import Listener
+from whystop.proxy.opening import Opening
 from whystop.proxy.routing import HOST_REFUSAL
+from whystop.proxy.serving import Handler, http_server
 from whystop.telemetry.hub import Telemetry
+
+_CLOSING_SECONDS = 0.1
+_SCRAPE_PATIENCE = 60.0  # seconds for a scraper to take the last bytes
 
 
 class Admin:
@@ -28,7 +34,8 @@ class Admin:
         self._telemetry = telemetry
         # Probes and scrapers come by whatever name the cluster gives them, so only loopback is guarded.
         allowed = settings.options.allowed_hosts if is_loopback(settings.admin_listen.host) else ()
-        self._listener = Listener(self._handle, settings.admin_listen, allowed)
+        self._server = http_server(self._handle)
+        self._listener = Listener(self._serve, settings.admin_listen, allowed)
         self._renderer = ThreadPoolExecutor(1, "scrapes")  # rendering many series would stall every stream
         self._scraped = asyncio.Event()
 
@@ -45,11 +52,15 @@ class Admin:
         with suppress(TimeoutError):
             async with asyncio.timeout(patience):
                 await self._scraped.wait()
-                await self._listener.until_sent(patience)
 
-    def stop(self) -> None:
+    async def stop(self) -> None:
         self._listener.close()
+        await self._server.shutdown(_CLOSING_SECONDS)
         self._renderer.shutdown(wait=False, cancel_futures=True)
+
+    async def _serve(self, opening: Opening) -> None:
+        if not opening.transport.is_closing():
+            opening.hand_to(self._server())
 
     async def _handle(self, request: web.BaseRequest) -> web.StreamResponse:
         if not self._listener.allows(request):
@@ -68,6 +79,8 @@ class Admin:
         response = web.Response(body=body, headers={"Content-Type": content_type})
         await response.prepare(request)
         await response.write_eof()
+        if request.transport:
+            await transports.until_sent(request.transport, _SCRAPE_PATIENCE)
         scraped.set()
         return response
 

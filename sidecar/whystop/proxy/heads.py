@@ -1,8 +1,10 @@
 """Header blocks. We pass on the bytes that were parsed, so spelling, order and repeats all survive."""
 
+from base64 import b64encode
 from collections.abc import Iterable
 
 from multidict import MultiMapping
+from yarl import URL
 
 _HOP_BY_HOP = frozenset(
     {
@@ -42,3 +44,10 @@ def end_to_end(raw: Iterable[tuple[bytes, bytes]], headers: MultiMapping[str], *
         named = connection.lower().encode(errors="replace").replace(b",", b" ").split()
         dropped = dropped.union(named) - {b"content-length"}  # without it the body would pass for another message
     return b"".join([b"%b: %b\r\n" % header for header in raw if header[0].lower() not in dropped])
+
+
+def basic_auth(name: bytes, url: URL | None) -> bytes:
+    """The header for the credentials in a URL, if it has any."""
+    if url is None or not (url.user or url.password):
+        return b""
+    return b"%b: Basic %b\r\n" % (name, b64encode(f"{url.user or ''}:{url.password or ''}".encode()))

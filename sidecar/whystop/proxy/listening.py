@@ -1,73 +1,114 @@
 """Listening sockets, for the proxy and the admin port alike."""
 
 import asyncio
-import ssl
+import errno
+import logging
+import os
+import socket
 from collections.abc import Awaitable, Callable
 
 from aiohttp import web
 
 from whystop.config.address import Address, binding, is_loopback
-from whystop.config.errors import UserError
-from whystop.proxy import transports
+from whystop.proxy import background, descriptors
+from whystop.proxy.opening import Opening
 from whystop.proxy.routing import HostGuard
 
-MAX_HEADER_SIZE = 64 * 1024
-MAX_HEADERS = 256
 _BACKLOG = 4096
-_LEAST_PATIENCE = 0.1
+_ACCEPTS_IN_A_TURN = 64
+_RETRY_SECONDS = 0.02
 
-Handler = Callable[[web.BaseRequest], Awaitable[web.StreamResponse]]
-
-
-def server_context(cert: str, key: str) -> ssl.SSLContext:
-    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
-    context.set_alpn_protocols(["http/1.1"])
-    try:
-        context.load_cert_chain(cert, key, password="")
-    except OSError as error:
-        unusable = "they are not a PEM certificate and its unencrypted key"
-        cause = unusable if isinstance(error, ssl.SSLError) else error.strerror
-        raise UserError(f"cannot use --tls-cert {cert} with --tls-key {key}: {cause}") from None
-    return context
+_log = logging.getLogger(__name__)
 
 
 class Listener:
-    def __init__(self, handler: Handler, address: Address, allowed_hosts: tuple[str, ...]) -> None:
+    """Calls `serve` with each new connection, and closes the connection if that raises.
+
+    It accepts them itself, because the event loop hangs up on callers in silence when descriptors run out. We keep one
+    descriptor back for that case, so that callers are let in one at a time and told what is wrong.
+    """
+
+    def __init__(
+        self, serve: Callable[[Opening], Awaitable[None]], address: Address, allowed_hosts: tuple[str, ...]
+    ) -> None:
         self.address = address
+        self._serve = serve
         self._allowed_hosts = allowed_hosts
         self._guard: HostGuard | None = None
-        self._socket: asyncio.Server | None = None
-        self._server = web.Server(
-            handler,
-            handler_cancellation=True,
-            access_log=None,  # it prints query strings
-            auto_decompress=False,
-            max_line_size=MAX_HEADER_SIZE,
-            max_field_size=MAX_HEADER_SIZE,
-            max_headers=MAX_HEADERS,
-        )
+        self._sockets: list[socket.socket] = []
+        self._spare_descriptor: int | None = None
 
-    async def open(self, flag: str, tls: ssl.SSLContext | None = None) -> None:
-        loop = asyncio.get_running_loop()
+    async def open(self, flag: str) -> None:
         with binding(self.address, flag):
-            self._socket = await loop.create_server(self._server, *self.address, ssl=tls, backlog=_BACKLOG)
-        host, port = self._socket.sockets[0].getsockname()[:2]
-        self.address = self.address._replace(port=port)
-        if is_loopback(host) or self._allowed_hosts:
+            found = await asyncio.get_running_loop().getaddrinfo(*self.address, type=socket.SOCK_STREAM)
+            for family, _, _, _, (host, *_) in dict.fromkeys(found):
+                self._bind(family, str(host), is_only_address=len(found) == 1)
+        self._spare_descriptor = descriptors.reserve()
+        if is_loopback(self._sockets[0].getsockname()[0]) or self._allowed_hosts:
             self._guard = HostGuard((self.address.host, *self._allowed_hosts))
+        self._start_accepting()
 
     def allows(self, request: web.BaseRequest) -> bool:
         return self._guard is None or self._guard.allows(request.headers.get("Host", ""))
 
-    def stop_accepting(self) -> None:
-        if self._socket:
-            self._socket.close()
-
-    async def until_sent(self, patience: float) -> None:
-        clients = [client.transport for client in self._server.connections if client.transport]
-        await asyncio.gather(*[transports.until_sent(client, max(patience, _LEAST_PATIENCE)) for client in clients])
-
     def close(self) -> None:
-        self.stop_accepting()
-        for client in self._server.connections:
-            client.force_close()
+        """Connections that were accepted stay open."""
+        self._stop_accepting()
+        while self._sockets:
+            self._sockets.pop().close()
+        self._release_spare()
+
+    def _bind(self, family: socket.AddressFamily, host: str, *, is_only_address: bool) -> None:
+        try:
+            listening = socket.create_server((host, self.address.port), family=family, backlog=_BACKLOG)
+        except OSError as error:
+            # "localhost" also names ::1 on machines that have no IPv6.
+            if is_only_address or family != socket.AF_INET6 or error.errno == errno.EADDRINUSE:
+                raise
+            return
+        listening.setblocking(False)
+        self._sockets.append(listening)
+        self.address = self.address._replace(port=listening.getsockname()[1])
+
+    def _start_accepting(self) -> None:
+        for listening in self._sockets:
+            asyncio.get_running_loop().add_reader(listening, self._accept, listening)
+
+    def _stop_accepting(self) -> None:
+        for listening in self._sockets:
+            asyncio.get_running_loop().remove_reader(listening)
+
+    def _accept(self, listening: socket.socket) -> None:
+        for _ in range(_ACCEPTS_IN_A_TURN):
+            try:
+                sock, _ = listening.accept()
+            except OSError as error:
+                if not descriptors.is_shortage(error):
+                    break  # nobody else is waiting, or a caller has already gone
+                if not self._release_spare():
+                    self._wait_for_descriptors()
+                    return
+            else:
+                background.spawn(self._take(sock))
+        if self._spare_descriptor is None:
+            self._spare_descriptor = descriptors.reserve()
+
+    def _release_spare(self) -> bool:
+        spare, self._spare_descriptor = self._spare_descriptor, None
+        if spare is not None:
+            os.close(spare)
+        return spare is not None
+
+    def _wait_for_descriptors(self) -> None:
+        _log.warning("no file descriptor is left, so new connections to %s wait. Raise the limit", self.address)
+        self._stop_accepting()
+        asyncio.get_running_loop().call_later(_RETRY_SECONDS, self._start_accepting)
+
+    async def _take(self, sock: socket.socket) -> None:
+        opening = await Opening.of(sock)
+        try:
+            await self._serve(opening)
+        except BaseException as error:
+            opening.transport.abort()
+            if not isinstance(error, OSError):  # such as a failed handshake, which is the caller's affair
+                raise

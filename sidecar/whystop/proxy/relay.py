@@ -1,19 +1,28 @@
-"""The proxy port: accepts requests, runs an exchange for each, and answers itself when no upstream can."""
+"""Serves client connections: runs an exchange for each request, and answers itself when no upstream can."""
 
 import asyncio
-from collections.abc import Callable, Iterable
+import logging
+from collections.abc import Callable
+from functools import partial
+from time import monotonic
+from typing import cast
 
 from aiohttp import web
 
-from whystop.config.settings import Settings
+from whystop.proxy import background, transports
+from whystop.proxy.client import Chooser, ClientConnection
 from whystop.proxy.exchange import Exchange
-from whystop.proxy.listening import Listener, server_context
-from whystop.proxy.routing import HOST_REFUSAL, RefusedError, Router
-from whystop.proxy.upstream import Upstream, make_connector
+from whystop.proxy.opening import Opening
+from whystop.proxy.reading import Reading, ReadingQueue
+from whystop.proxy.routing import Destination, RefusedError
+from whystop.proxy.serving import AlreadySent, http_server
 from whystop.proxy.watching import Observer
+from whystop.proxy.websocket import CLOSING_SECONDS, WebSocketExchange, asks_for_websocket
 from whystop.stops.facts import Ending
 
 _POLL_SECONDS = 0.02
+_UNWINDING_SECONDS = CLOSING_SECONDS + 0.5  # for calls that are cut at shutdown to close and be recorded
+_LEAST_PATIENCE = 0.1
 _CAUSES = {
     "connect": "the connection was refused or failed",
     "dns": "its name does not resolve",
@@ -22,127 +31,107 @@ _CAUSES = {
     "timeout": "it did not answer in time",
     "disconnected": "it closed the connection without answering",
     "invalid_response": "its answer was not valid HTTP",
+    "descriptors": "whystop itself has run out of file descriptors or memory",
 }
+_SENT = {keep_alive: AlreadySent(keep_alive=keep_alive) for keep_alive in (False, True)}
 
-
-class _AlreadySent(web.StreamResponse):
-    """Tells aiohttp what to do with the connection once an exchange has written the response."""
-
-    def __init__(self, *, keep_alive: bool) -> None:
-        super().__init__()
-        self._keep_alive = keep_alive
-
-    async def prepare(self, request: web.BaseRequest) -> None:
-        pass
-
-    async def write_eof(self, data: bytes = b"") -> None:
-        pass
-
-
-_SENT = {keep_alive: _AlreadySent(keep_alive=keep_alive) for keep_alive in (False, True)}
+_log = logging.getLogger(__name__)
 
 
 class Relay:
-    def __init__(self, settings: Settings, observer: Observer, on_refusal: Callable[[str], None]) -> None:
-        self._on_refusal = on_refusal
-        options = self._options = settings.options
+    def __init__(self, observer: Observer, on_refusal: Callable[[str], None], idle_timeout: float) -> None:
         self._observer = observer
-        self._routes = settings.routes
-        self._router = Router(settings.routes)
-        self._tls = server_context(options.tls_cert, options.tls_key) if options.tls_cert and options.tls_key else None
-        self._listener = Listener(self._handle, settings.listen, options.allowed_hosts)
-        self._connector = make_connector(options.ca_file)
-        self._upstreams = {route: Upstream(route, self._connector, options.connect_timeout) for route in self._routes}
+        self._on_refusal = on_refusal
+        self._idle_timeout = idle_timeout
+        self._server = http_server(self._handle, partial(on_refusal, "malformed"))
+        self._clients: set[ClientConnection] = set()
         self._exchanges: set[Exchange] = set()
-        self._watchdog: asyncio.Task[None] | None = None
+        self._reading_queue = ReadingQueue()
         self._draining = False
-
-    @property
-    def url(self) -> str:
-        return self._listener.address.url("https" if self._tls else "http")
+        # One sweep over all exchanges costs less than a timer for each piece.
+        period = min(1.0, idle_timeout / 4)
+        self._sweep = background.repeat(partial(self._check_exchanges, period), period, "the check for timeouts")
 
     @property
     def in_flight(self) -> int:
         return len(self._exchanges)
 
-    async def start(self) -> None:
-        await self._listener.open("--listen", self._tls)
-        self._watchdog = asyncio.create_task(self._check_exchanges())
+    def serve(self, opening: Opening, choose: Chooser) -> ClientConnection:
+        """Take over a connection, and relay each of its requests to where `choose` says."""
+        client = ClientConnection(self._server(), choose, self._clients.discard)
+        if not opening.transport.is_closing():
+            self._clients.add(client)
+            opening.hand_to(client)
+        return client
 
     async def stop(self, grace: float) -> None:
-        """Let calls in flight finish for `grace` seconds, then cancel the rest."""
+        """Let calls in flight finish for `grace` seconds, then cut the rest."""
         self._draining = True
-        self._listener.stop_accepting()
         for exchange in self._exchanges:
             exchange.keep_alive = False
-        deadline = asyncio.get_running_loop().time() + grace
-        while self._exchanges and asyncio.get_running_loop().time() < deadline:
-            _cancel(exchange for exchange in self._exchanges if exchange.watch.between_turns)
+        deadline = monotonic() + grace
+        while self._exchanges and monotonic() < deadline:
+            for exchange in [exchange for exchange in self._exchanges if exchange.reading.between_turns]:
+                exchange.shut_down()
             await asyncio.sleep(_POLL_SECONDS)
-        _cancel(self._exchanges)
-        for _ in range(50):  # each exchange records itself as it unwinds
-            if self._exchanges:
-                await asyncio.sleep(_POLL_SECONDS)
-        await self._listener.until_sent(deadline - asyncio.get_running_loop().time())
-        self._listener.close()
-        if self._watchdog:
-            self._watchdog.cancel()
-        for upstream in self._upstreams.values():
-            upstream.close()
-        await self._connector.close(abort_ssl=True)
+        unwound_by = max(deadline, monotonic() + _UNWINDING_SECONDS)
+        while (self._exchanges or self._reading_queue) and monotonic() < unwound_by:
+            for exchange in list(self._exchanges):
+                exchange.shut_down()
+            await asyncio.sleep(_POLL_SECONDS)
+        patience = max(deadline - monotonic(), _LEAST_PATIENCE)
+        await asyncio.gather(*[transports.close_when_sent(client.transport, patience) for client in self._clients])
+        self._sweep.cancel()
 
     async def _handle(self, request: web.BaseRequest) -> web.StreamResponse:
+        if request.transport is None or request.transport.is_closing():
+            return _SENT[False]
+        client = cast(ClientConnection, request.transport.get_protocol())
+        early_frames = client.framing.take_early_frames()
         try:
-            destination = self._router.resolve(request.method, request.raw_path)
-            if destination.host is None and not self._listener.allows(request):
-                raise RefusedError(403, "unknown_host", HOST_REFUSAL)
+            destination, upstream = client.choose(request)
         except RefusedError as refusal:
             self._on_refusal(refusal.code)
-            return self._error(request, request.raw_path, refusal)
-        client, route, headers = request.transport, destination.route, request.headers
-        if client is None:
-            return _SENT[False]
-        websocket = "Upgrade" in headers and _asks_for_websocket(request)
-        watch = self._observer.watch(route, request.method, destination.target, headers, websocket)
-        exchange = Exchange(request, client, watch)
+            return self._error(request, request.raw_path, refusal, close=request.method == "CONNECT")
+        websocket = asks_for_websocket(request)
+        watch = self._observer.watch(destination.route, request.method, destination.target, request.headers, websocket)
+        reading = Reading(watch, self._reading_queue)
+        if websocket:
+            return await self._run(WebSocketExchange(request, client, upstream, reading, early_frames), destination)
+        return await self._run(Exchange(request, client, upstream, reading), destination)
+
+    async def _run(self, exchange: Exchange, destination: Destination) -> web.StreamResponse:
         exchange.keep_alive &= not self._draining
         self._exchanges.add(exchange)
         try:
-            await exchange.run(self._upstreams[route], destination, websocket=websocket)
-            if exchange.answered or exchange.ending not in (Ending.BROKEN, Ending.STALLED):
-                if not exchange.keep_alive or client.get_write_buffer_size():
-                    await exchange.see_off(self._options.idle_timeout)
-                return _SENT[exchange.keep_alive]
+            await exchange.run(destination)
+            if exchange.needs_error_response:
+                return self._no_answer(exchange, destination)
+            if not exchange.keep_alive or exchange.client.transport.get_write_buffer_size():
+                await exchange.deliver_last_bytes(self._idle_timeout)
+            if exchange.keep_alive and exchange.reading.is_behind:  # or one client could pile up unread calls
+                await exchange.reading.until_caught_up()
+            return _SENT[exchange.keep_alive]
         finally:
             self._exchanges.discard(exchange)
-        status, code = (504, "upstream_timeout") if exchange.ending is Ending.STALLED else (502, "upstream_unreachable")
-        message = f"whystop got no answer from the upstream '{route.provider}': {_CAUSES[exchange.cause or 'timeout']}."
-        return self._error(request, destination.target, RefusedError(status, code, message))
 
-    def _error(self, request: web.BaseRequest, target: str, error: RefusedError) -> web.Response:
+    def _no_answer(self, exchange: Exchange, destination: Destination) -> web.Response:
+        status, code = (504, "upstream_timeout") if exchange.ending is Ending.STALLED else (502, "upstream_unreachable")
+        why = _CAUSES[exchange.cause or "timeout"]
+        message = f"whystop got no answer from the upstream '{destination.route.provider}': {why}."
+        close = exchange.may_upgrade or exchange.cause == "descriptors"
+        return self._error(exchange.request, destination.target, RefusedError(status, code, message), close=close)
+
+    def _error(self, request: web.BaseRequest, target: str, error: RefusedError, *, close: bool) -> web.Response:
         body = self._observer.error_body(request.method, target, error.status, error.code, error.message)
         response = web.json_response(body, status=error.status, headers={"x-whystop-error": error.code})
-        if self._draining or request.method == "CONNECT":
+        if close or self._draining:
             response.force_close()
         return response
 
-    async def _check_exchanges(self) -> None:
-        """One sweep for all exchanges costs less than a timer for each piece."""
-        limit = self._options.idle_timeout
-        period = min(1.0, limit / 4)
-        while True:
-            await asyncio.sleep(period)
-            for exchange in list(self._exchanges):
-                exchange.check(period, limit)
-
-
-def _asks_for_websocket(request: web.BaseRequest) -> bool:
-    """Other upgrades, such as h2c, are declined by leaving the header out."""
-    headers = request.headers
-    upgrades = headers["Upgrade"].lower() == "websocket" and "upgrade" in headers.get("Connection", "").lower()
-    return upgrades and not request.body_exists
-
-
-def _cancel(exchanges: Iterable[Exchange]) -> None:
-    for exchange in list(exchanges):
-        exchange.finish(Ending.SHUTDOWN)
+    def _check_exchanges(self, elapsed: float) -> None:
+        for exchange in list(self._exchanges):
+            try:
+                exchange.check(elapsed, self._idle_timeout)
+            except Exception:
+                _log.exception("a fault in checking one call for a timeout")

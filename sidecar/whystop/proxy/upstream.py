@@ -1,129 +1,192 @@
-"""Connections to one upstream: through the right proxy, verified, and reused only while that is safe."""
+"""A server that we relay to, and one connection to it."""
 
 import asyncio
-import ipaddress
-import ssl
-from base64 import b64encode
-from contextlib import suppress
-from functools import partial
-from time import monotonic
-from typing import Any, cast
-from urllib.request import getproxies_environment, proxy_bypass_environment  # type: ignore[attr-defined]
+from enum import Enum, auto
+from typing import Protocol, cast
 
-import aiohttp
-from aiohttp.connector import Connection
 from yarl import URL
 
-from whystop.config.errors import UserError
-from whystop.config.routes import Route, parse_url
-from whystop.proxy.link import Link
+from whystop.proxy import background, heads, transports
+from whystop.proxy.dialing import Dialer
+from whystop.proxy.responses import InvalidResponseError, ResponseHead, ResponseParser
 
-_FIRST_REUSE_LIMIT = 0.9  # seconds idle; below every common server's keep-alive timeout
-_LONGEST_IDLE = 60.0
-
-
-def make_connector(ca_file: str | None) -> aiohttp.TCPConnector:
-    context = ssl.create_default_context()
-    context.set_alpn_protocols(["http/1.1"])
-    if ca_file:
-        try:
-            context.load_verify_locations(ca_file)
-        except OSError as error:
-            cause = "it holds no PEM certificate" if isinstance(error, ssl.SSLError) else error.strerror
-            raise UserError(f"cannot use --ca-file {ca_file}: {cause}") from None
-    connector = aiohttp.TCPConnector(limit=0, ssl=context, keepalive_timeout=_LONGEST_IDLE)
-    connector._factory = cast(Any, partial(Link, asyncio.get_running_loop()))
-    return connector
-
-
-def proxy_for(url: URL) -> URL | None:
-    proxies = getproxies_environment()
-    kind = url.scheme if url.scheme in proxies else "all"
-    proxy = proxies.get(kind)
-    if not proxy or proxy_bypass_environment(f"{url.host}:{url.port}", proxies):
-        return None
-    for entry in proxies.get("no", "").split(","):
-        with suppress(ValueError):
-            if ipaddress.ip_address(url.host or "") in ipaddress.ip_network(entry.strip(" []"), strict=False):
-                return None
-    return parse_url(proxy if "://" in proxy else f"http://{proxy}", f"{kind.upper()}_PROXY")
-
-
-def cause_of(error: BaseException) -> str:
-    """A short class for a failure to connect. The exception's own text can hold credentials."""
-    if isinstance(error, TimeoutError):
-        return "timeout"
-    if isinstance(error, aiohttp.ClientSSLError):
-        return "tls"
-    if isinstance(error, aiohttp.ClientProxyConnectionError | aiohttp.ClientHttpProxyError):
-        return "proxy"
-    return "dns" if isinstance(error, aiohttp.ClientConnectorDNSError) else "connect"
+_NO_BODY = (204, 304)
+_LAST_BYTES_PATIENCE = 60.0  # seconds for an upstream to take what a WebSocket client sent before it left
 
 
 class Upstream:
-    """A request sent just as the upstream closes an idle connection is lost, and we may not send it again.
+    """Holds no connection, so one can be made at any time and simply dropped."""
 
-    So we reuse a connection for only half as long as the upstream is known to keep one. To find that out, one
-    connection that is too old to use is left open as a probe.
-    """
-
-    def __init__(self, route: Route, connector: aiohttp.TCPConnector, connect_timeout: float) -> None:
-        url, proxy = route.url, proxy_for(route.url)
-        self._connector = connector
-        self._timeout = aiohttp.ClientTimeout(connect=connect_timeout, ceil_threshold=float("inf"))
-        # It only tells the connector where to go, and is never sent.
-        self._address = aiohttp.ClientRequest("GET", url.origin(), proxy=proxy, loop=asyncio.get_running_loop())
-        self._reuse_limit = _FIRST_REUSE_LIMIT
-        self._probe: Connection | None = None
-
+    def __init__(self, url: URL, proxy: URL | None, dialer: Dialer) -> None:
+        self._url = url
+        self._proxy = proxy
+        self._dialer = dialer
         self.host = url.host_port_subcomponent or ""
-        self.authorization = _basic_auth(b"Authorization", url)
+        self.authorization = heads.basic_auth(b"Authorization", url)
         plain_proxy = proxy if url.scheme == "http" else None
         self.target_prefix = f"http://{self.host}" if plain_proxy else ""
-        self.proxy_authorization = _basic_auth(b"Proxy-Authorization", plain_proxy)
+        self.proxy_authorization = heads.basic_auth(b"Proxy-Authorization", plain_proxy)
 
-    async def connect(self) -> tuple[Connection, Link]:
-        while True:
-            connection = await self._connector.connect(self._address, [], self._timeout)
-            link = cast(Link, connection.protocol)
-            link.on_idle_close = self._learn_from_close
-            if link.idle_since is None or self._may_reuse(monotonic() - link.idle_since):
-                return connection, link
-            if self._probe:
-                link.on_idle_close = None
-                connection.close()
-            else:
-                self._probe = connection
-                asyncio.get_running_loop().call_later(_LONGEST_IDLE, self._end_probe, connection)
+    async def connect(self) -> "UpstreamConnection":
+        """Raises ConnectError."""
+        opening = await self._dialer.open(self._url, self._proxy)
+        connection = UpstreamConnection()
+        opening.hand_to(connection)
+        return connection
+
+
+class Receiver(Protocol):
+    def on_interim(self, head: ResponseHead) -> None: ...
+
+    def on_answer(self, head: ResponseHead | None, data: bytes, *, last: bool) -> None:
+        """The head if it is new, and body bytes. After a 101, the body is all that follows."""
+
+    def on_broken(self, cause: str) -> None: ...
+
+    def adjust_flow(self) -> None:
+        """The connection has room again."""
+
+
+class State(Enum):
+    IDLE = auto()
+    AWAITING_HEAD = auto()
+    READING_BODY = auto()
+    TUNNEL = auto()
+    SPENT = auto()  # closed, or fit for no other request
+
+
+class UpstreamConnection(asyncio.Protocol):
+    """Carries one request at a time, and passes each piece of the answer on from the read callback."""
+
+    __slots__ = (
+        "_after_body",
+        "_ends_at_close",
+        "_is_head_request",
+        "_may_upgrade",
+        "_parser",
+        "_receiver",
+        "is_full",
+        "state",
+        "transport",
+    )
+
+    def __init__(self) -> None:
+        self.state = State.IDLE
+        self.is_full = False  # it has more to send than it should hold
+        self._receiver: Receiver | None = None
+
+    @property
+    def is_ready(self) -> bool:
+        """Whether it can take a request."""
+        transport = self.transport
+        return self.state is State.IDLE and not transport.is_closing() and not transport.get_write_buffer_size()
+
+    def expect_answer(self, receiver: Receiver, *, is_head_request: bool, may_upgrade: bool) -> None:
+        self.state = State.AWAITING_HEAD
+        self._receiver = receiver
+        self._is_head_request = is_head_request
+        self._may_upgrade = may_upgrade
+        self._parser = ResponseParser()
+
+    def send(self, data: bytes) -> None:
+        if not self.transport.is_closing():
+            self.transport.write(data)
+
+    def detach(self) -> None:
+        """The receiver hears no more. Reading goes on, so that we see the upstream close."""
+        self._receiver = None
+        self.transport.resume_reading()
 
     def close(self) -> None:
-        if self._probe:
-            self._end_probe(self._probe)
+        """At once, except that the last frames of a WebSocket still go out."""
+        state, self.state = self.state, State.SPENT
+        if state is State.TUNNEL:
+            background.spawn(transports.close_when_sent(self.transport, _LAST_BYTES_PATIENCE))
+        elif state is State.IDLE and not self.transport.get_write_buffer_size():
+            self.transport.close()
+        else:
+            self.transport.abort()
 
-    def _may_reuse(self, idle: float) -> bool:
-        if idle > self._reuse_limit and self._probe:
-            self._reuse_limit = max(self._reuse_limit, _idle_time(cast(Link, self._probe.protocol)) / 2)
-        return idle <= self._reuse_limit
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self.transport = cast(asyncio.Transport, transport)
 
-    def _learn_from_close(self, link: Link) -> None:
-        if link.idle_since is not None:
-            self._reuse_limit = min(self._reuse_limit, _idle_time(link) / 2)
-        if self._probe and self._probe.protocol is link:
-            self._end_probe(self._probe)
+    def data_received(self, data: bytes) -> None:
+        receiver, state = self._receiver, self.state
+        if receiver is None:
+            if state is State.IDLE:
+                self.close()  # nobody asked
+        elif state is State.READING_BODY:
+            self._read_body(receiver, None, data)
+        elif state is State.AWAITING_HEAD:
+            self._read_heads(receiver, data)
+        elif state is State.TUNNEL:
+            receiver.on_answer(None, data, last=False)
 
-    def _end_probe(self, probe: Connection) -> None:
-        if probe is self._probe:
-            link = cast(Link, probe.protocol)
-            self._reuse_limit = min(_idle_time(link), _LONGEST_IDLE) / 2
-            self._probe = link.on_idle_close = None
-            probe.close()
+    def _read_heads(self, receiver: Receiver, data: bytes) -> None:
+        while data and self.state is State.AWAITING_HEAD:
+            try:
+                head, data = self._parser.read_head(data)
+            except InvalidResponseError:
+                self._break(receiver, "invalid_response")
+                return
+            if head is None:
+                return
+            if head.status < 100 or (head.status == 101 and not self._may_upgrade):
+                self._break(receiver, "invalid_response")
+            elif head.status == 101:
+                self.state = State.TUNNEL
+                receiver.on_answer(head, data, last=False)
+            elif head.status < 200:
+                receiver.on_interim(head)
+            elif has_body(head, is_head_request=self._is_head_request):
+                self.state = State.READING_BODY
+                self._after_body = State.IDLE if head.keep_alive else State.SPENT
+                self._ends_at_close = head.ends_at_close
+                self._read_body(receiver, head, data)
+            else:
+                self.state = State.IDLE if head.keep_alive and not data else State.SPENT
+                receiver.on_answer(head, b"", last=True)
+
+    def _read_body(self, receiver: Receiver, head: ResponseHead | None, data: bytes) -> None:
+        parser = self._parser
+        body = parser.read_body(data)
+        last = parser.complete
+        if last:
+            self.state = State.SPENT if parser.malformed else self._after_body
+        receiver.on_answer(head, body, last=last)
+        if parser.malformed and not last:
+            self._break(receiver, "invalid_response")
+
+    def _break(self, receiver: Receiver, cause: str) -> None:
+        self.state = State.SPENT
+        receiver.on_broken(cause)
+
+    def eof_received(self) -> None:
+        self._end(clean=True)  # the transport would first wait to send the rest of an upload
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        if exc and self._receiver:  # such as an early 401, from a server that then closed
+            for data in transports.unread_bytes(self.transport):
+                self.data_received(data)
+        self._end(clean=exc is None)
+
+    def _end(self, *, clean: bool) -> None:
+        state, self.state = self.state, State.SPENT
+        if self._receiver is None or state is State.SPENT:
+            return
+        if clean and (state is State.TUNNEL or (state is State.READING_BODY and self._ends_at_close)):
+            self._receiver.on_answer(None, b"", last=True)
+        else:
+            self._receiver.on_broken("disconnected")
+
+    def pause_writing(self) -> None:
+        self.is_full = True
+
+    def resume_writing(self) -> None:
+        self.is_full = False
+        if self._receiver:
+            self._receiver.adjust_flow()
 
 
-def _idle_time(link: Link) -> float:
-    return monotonic() - (link.idle_since or 0)
-
-
-def _basic_auth(name: bytes, url: URL | None) -> bytes:
-    if url is None or not (url.user or url.password):
-        return b""
-    return b"%b: Basic %b\r\n" % (name, b64encode(f"{url.user or ''}:{url.password or ''}".encode()))
+def has_body(head: ResponseHead, *, is_head_request: bool) -> bool:
+    return not is_head_request and head.status not in _NO_BODY

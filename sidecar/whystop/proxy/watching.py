@@ -1,4 +1,4 @@
-"""What the proxy asks of an observer. None of it may raise, and every piece is written on before it comes here."""
+"""What the proxy asks of an observer. None of it may raise. A piece comes here after it has been relayed."""
 
 from collections.abc import Mapping
 from typing import Any, Protocol
@@ -8,14 +8,17 @@ from whystop.stops.facts import Ending
 
 
 class Watch(Protocol):
-    """One exchange. A method that returns True leaves work for `resume`, to be done after other streams' turn."""
+    """One exchange. A method that returns True leaves work for `resume`, which does one bounded step of it.
+
+    Pieces come in the order in which they were relayed, also while work is left. `end` comes only when none is.
+    """
 
     @property
     def between_turns(self) -> bool:
         """True for a WebSocket on which nothing is being generated."""
 
     def request_piece(self, data: bytes) -> bool: ...
-    def request_end(self) -> None: ...
+    def request_end(self) -> bool | None: ...
     def response_head(self, status: int, headers: Mapping[str, str]) -> None: ...
     def response_piece(self, data: bytes) -> bool: ...
     def resume(self) -> bool: ...

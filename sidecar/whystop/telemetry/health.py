@@ -1,6 +1,5 @@
 """Metrics about the sidecar itself."""
 
-import asyncio
 import platform
 from time import monotonic
 
@@ -8,7 +7,7 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Proc
 
 from whystop.version import __version__
 
-_LAG_PERIOD = 0.25
+LAG_PERIOD = 0.25
 
 
 class Health:
@@ -25,7 +24,7 @@ class Health:
         )
         self._refusals = Counter(
             "whystop_refused_requests_total",
-            "Requests that were meant for no configured upstream.",
+            "Requests that were malformed, or meant for no configured upstream.",
             ("cause",),
             registry=registry,
         )
@@ -50,6 +49,7 @@ class Health:
             buckets=(0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5),
             registry=registry,
         )
+        self._lag_measured_at: float | None = None
         self.tasks = Gauge("whystop_event_loop_tasks", "Tasks that are alive on the event loop.", registry=registry)
 
     def reader_fault(self, dialect: str, fault: str, count: int) -> None:
@@ -61,8 +61,8 @@ class Health:
     def label_overflow(self, label: str) -> None:
         self._overflows.labels(label).inc()
 
-    async def measure_lag(self) -> None:
-        while True:
-            due = monotonic() + _LAG_PERIOD
-            await asyncio.sleep(_LAG_PERIOD)
-            self._lag.observe(max(0.0, monotonic() - due))
+    def measure_lag(self) -> None:
+        """Call it LAG_PERIOD after the last call."""
+        last, self._lag_measured_at = self._lag_measured_at, monotonic()
+        if last is not None:
+            self._lag.observe(max(0.0, self._lag_measured_at - last - LAG_PERIOD))
