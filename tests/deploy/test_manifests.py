@@ -8,7 +8,7 @@ import kubernetes_validate
 import pytest
 import yaml
 
-from tests.deploy.containers import ROOT
+from tests.deploy.containers import IMAGE_ENV, ROOT
 from tests.deploy.manifests import KUBERNETES, build, container_of, env_of, one, pod_of, port_of, scrape_endpoint
 
 OLDEST, NEWEST = "1.30", "1.37"
@@ -56,6 +56,10 @@ def test_the_grace_period_covers_the_whole_shutdown(folder):
     pause = whystop["lifecycle"]["preStop"]["sleep"]["seconds"] if folder == "shared" else 0
     assert pause + drain + FLUSH_SECONDS + final_scrape <= pod["spec"]["terminationGracePeriodSeconds"]
     assert final_scrape > 2 * int(scrape_endpoint()["interval"].removesuffix("s"))
+
+
+def test_the_image_is_done_before_docker_kills_it():
+    assert int(IMAGE_ENV["WHYSTOP_SHUTDOWN_GRACE"]) + FLUSH_SECONDS < 10
 
 
 def test_the_service_and_the_budget_cover_the_shared_pods():

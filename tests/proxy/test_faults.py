@@ -17,7 +17,6 @@ from tests.rig.upstream import (
     LAST_CHUNK,
     STREAM_HEAD,
     answer,
-    chat_body,
     chat_event,
     chunk,
     response,
