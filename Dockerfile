@@ -16,7 +16,7 @@ ENV PATH=/opt/whystop/bin:$PATH \
     WHYSTOP_LISTEN=0.0.0.0:8484 \
     WHYSTOP_ADMIN_LISTEN=0.0.0.0:9484
 # Docker kills us 10 seconds after SIGTERM. By then the calls that are left must be cut, recorded and flushed.
-ENV WHYSTOP_SHUTDOWN_GRACE=5
+ENV WHYSTOP_SHUTDOWN_GRACE=4
 # Leaves bytecode for the standard library, which a read-only root would otherwise compile at every start.
 RUN python -c 'import whystop.app, whystop.cli, urllib.request'
 # Numeric, so that Kubernetes can verify runAsNonRoot.
