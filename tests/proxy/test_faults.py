@@ -6,6 +6,7 @@ import struct
 import threading
 import time
 
+import httpx
 import pytest
 
 from tests.rig.client import STREAM_REQUEST, connect, fill, post, read_to_close, read_until
@@ -16,7 +17,6 @@ from tests.rig.upstream import (
     DONE,
     LAST_CHUNK,
     STREAM_HEAD,
-    answer,
     chat_event,
     chunk,
     response,
@@ -24,6 +24,11 @@ from tests.rig.upstream import (
 )
 
 EVENT = chat_event()
+
+
+@pytest.fixture(scope="module", params=["http", "https"])
+def scheme(request):
+    return request.param
 
 
 def then(data, last_act):
@@ -144,12 +149,22 @@ def test_an_upload_that_fails_silently_is_noticed(sidecar, upstream, mishap):
     assert stop_of(records[0]) == ("cancelled", "client_waiting")
 
 
-def test_an_early_answer_survives_the_failed_write_that_follows_it(sidecar, upstream):
-    upstream.script = lambda call: (call.send(response(b"too large", 413)), call.close())
-    request = post(b"x" * 8_000_000, path="/upload")
-    for _ in range(20):
-        with connect(sidecar, request) as sock:
-            assert read_until(sock, b"\r\n\r\n").startswith(b"HTTP/1.1 413")
+@pytest.mark.parametrize("after", [0, 3_000_000])
+def test_an_early_answer_survives_the_failed_write_that_follows_it(sidecar, upstream, after):
+    refusal = b'{"error":{"code":"invalid_api_key"}}'
+
+    def script(call):
+        call.reader.read(after)
+        call.send(response(refusal, 401))
+        call.close()
+
+    upstream.script, body = script, b'{"model":"m","input":"%b"}' % (b"x" * 10_000_000)
+    with sidecar.recording(20) as records, httpx.Client(timeout=60) as client:
+        results = [client.post(sidecar.url + CHAT, content=body) for _ in range(20)]
+    assert [(result.status_code, result.content) for result in results] == [(401, refusal)] * 20
+    assert {(record["status"], record["error_type"], record["advice"]) for record in records} == {
+        (401, "invalid_api_key", None)
+    }
 
 
 def test_an_answer_during_the_upload_reaches_the_client(sidecar, upstream):
@@ -171,6 +186,8 @@ def test_an_answer_during_the_upload_reaches_the_client(sidecar, upstream):
     [
         (then(b"", "close"), "disconnected"),
         (then(b"SSH-2.0-OpenSSH\r\n\r\n", "wait_for_hang_up"), "invalid_response"),
+        (then(b"HTTP/1.1 200 OK\r\nContent-Length: 1\r\nContent-Length: 2\r\n\r\nok", "close"), "invalid_response"),
+        (then(b"HTTP/1.1 200 OK\r\nX: " + b"x" * 2_000_000, "wait_for_hang_up"), "invalid_response"),
         (
             then(b"HTTP/1.1 101 Unasked\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n", "wait_for_hang_up"),
             "invalid_response",
@@ -179,8 +196,6 @@ def test_an_answer_during_the_upload_reaches_the_client(sidecar, upstream):
 )
 @pytest.mark.parametrize("method", ["POST", "GET"])
 def test_no_answer_gives_a_502_and_nothing_is_sent_twice(sidecar, upstream, script, error_type, method):
-    upstream.script = answer(response())
-    sidecar.call("/warm")
     upstream.script, before = script, len(upstream.calls)
     with sidecar.recording(method == "POST") as records:
         result = sidecar.call(CHAT, {"model": "m"}, method=method)

@@ -2,15 +2,20 @@
 
 import gzip
 import threading
+import time
 
 import pytest
 
 from tests.rig.client import connect, fill, post, read_to_close, read_until
-from tests.rig.process import serve
 from tests.rig.programs import eventually
 from tests.rig.upstream import CHAT, DONE, LAST_CHUNK, STREAM_HEAD, answer, chat_body, chat_event, chunk, response
 
 MB = 1 << 20
+
+
+@pytest.fixture(scope="module", params=["http", "https"])
+def scheme(request):
+    return request.param
 
 
 @pytest.mark.parametrize(
@@ -33,6 +38,25 @@ def test_end_to_end_headers_pass_byte_for_byte_and_hop_by_hop_ones_do_not(sideca
         received = read_until(sock, b"\r\n\r\nok")
     assert received == b"HTTP/1.1 299 Odd Reason\r\n" + kept + b"Content-Length: 2\r\n\r\nok"
     assert upstream.calls[-1].head.split(b"\r\n", 2)[2] == kept + b"Content-Length: 2\r\n\r\n"
+
+
+@pytest.mark.parametrize("lengths", [b"2\r\nContent-Length: 2", b"2, 2", b"2\r\ncontent-length:  2 "])
+def test_a_repeated_content_length_becomes_one(sidecar, upstream, lengths):
+    upstream.script = answer(b"HTTP/1.1 200 OK\r\nContent-Length: %b\r\n\r\nok" % lengths)
+    with connect(sidecar, post()) as sock:
+        assert read_until(sock, b"ok") == b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok"
+
+
+def test_a_response_that_comes_byte_by_byte(sidecar, upstream):
+    def script(call):
+        call.body()
+        for byte in b"HTTP/1.1 100 Continue\r\n\r\n" + STREAM_HEAD + b"2;x=y\r\nok\r\n0\r\nTrailer: t\r\n\r\n":
+            call.send(bytes([byte]))
+            time.sleep(0.001)
+
+    upstream.script = script
+    result = sidecar.call("/x")
+    assert (result.status, result.body, result.clean) == (200, b"ok", True)
 
 
 def test_naming_content_length_in_connection_smuggles_no_request(sidecar, upstream):
@@ -147,7 +171,7 @@ def test_an_http_1_0_client_gets_plain_bytes(sidecar, upstream):
     assert received.partition(b"\r\n\r\n")[2] == chat_event() + DONE
 
 
-def test_connections_have_no_ceiling(upstream):
+def test_connections_have_no_ceiling(sidecar, upstream):
     everyone = threading.Barrier(150)
 
     def script(call):
@@ -155,11 +179,10 @@ def test_connections_have_no_ceiling(upstream):
         everyone.wait(60)
         call.send(response(b"ok"))
 
-    with serve(upstream.url) as sidecar:
-        upstream.script = script
-        for sock in [connect(sidecar, post()) for _ in range(everyone.parties)]:
-            with sock:
-                read_until(sock, b"ok")
+    upstream.script = script
+    for sock in [connect(sidecar, post()) for _ in range(everyone.parties)]:
+        with sock:
+            read_until(sock, b"ok")
 
 
 def test_a_slow_reader_holds_the_upstream_back_and_loses_nothing(sidecar, upstream):
@@ -175,7 +198,9 @@ def test_a_slow_reader_holds_the_upstream_back_and_loses_nothing(sidecar, upstre
     sock = connect(sidecar, post(path="/download", version=b"1.0"))
     eventually(lambda: taken)
     assert taken[0] < 100 * MB
-    assert read_to_close(sock).partition(b"\r\n\r\n")[2] == b"x" * taken[0]
+    body = read_to_close(sock).partition(b"\r\n\r\n")[2]
+    # TLS does not count the part that it sent of its last write.
+    assert (set(body), 0 <= len(body) - taken[0] <= MB * bool(upstream.tls)) == ({ord("x")}, True)
 
 
 def test_a_slow_upstream_holds_the_upload_back(sidecar, upstream):

@@ -7,36 +7,30 @@ import time
 from contextlib import contextmanager, suppress
 
 import pytest
-import trustme
 
-from tests.rig.client import post, read_until
+from tests.rig import tls
+from tests.rig.client import handshake, post, read_until
 from tests.rig.process import serve
 from tests.rig.programs import eventually
-from tests.rig.upstream import chat_body, response, scripted
-
-HANDSHAKE = b"GET /socket HTTP/1.1\r\nHost: localhost\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n"
-SWITCH = b"HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n"
+from tests.rig.upstream import SWITCH, chat_body, response, scripted
 
 
 @pytest.fixture(params=["plain", "tls"])
 def relay(request, tmp_path):
     """Starts a sidecar before `script`, and gives it with a client that has a small receive buffer."""
-    authority, secure = trustme.CA(), request.param == "tls"
-    certificate = authority.issue_cert("127.0.0.1")
-    authority.cert_pem.write_to_path(ca := tmp_path / "ca.pem")
-    certificate.private_key_and_cert_chain_pem.write_to_path(pem := tmp_path / "both.pem")
-    certificate.configure_cert(server := ssl.create_default_context(ssl.Purpose.CLIENT_AUTH))
-    flags = ["--ca-file", ca, "--tls-cert", pem, "--tls-key", pem] * secure
+    secure = request.param == "tls"
+    server = tls.server_context() if secure else None
+    flags = [*tls.trusting(), *tls.write_certificate(tmp_path / "both.pem")] * secure
 
     @contextmanager
     def start(script):
-        with scripted(script, tls=server if secure else None) as upstream, serve(upstream.url, *flags) as sidecar:
+        with scripted(script, tls=server) as upstream, serve(upstream.url, *flags) as sidecar:
             sock = socket.socket()
             sock.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 65536)
             sock.settimeout(60)
             sock.connect(sidecar.address)
             if secure:
-                sock = ssl.create_default_context(cafile=ca).wrap_socket(sock, server_hostname="127.0.0.1")
+                sock = tls.client_context().wrap_socket(sock, server_hostname="127.0.0.1")
             with sock:
                 yield sidecar, sock
 
@@ -90,7 +84,7 @@ def test_of_a_websocket_whose_client_is_still_sending(relay):
             sock.send(b"\x89\x80mask")
 
     with relay(script) as (_, sock):
-        sock.sendall(HANDSHAKE)
+        sock.sendall(handshake())
         read_until(sock, b"\r\n\r\n")
         go.set()
         assert read_slowly(sock.recv, ping) == 3_000_000
@@ -105,7 +99,7 @@ def test_of_a_websocket_whose_client_sends_and_leaves(relay):
         call.close()
 
     with relay(script) as (_, sock):
-        sock.sendall(HANDSHAKE)
+        sock.sendall(handshake())
         read_until(sock, b"\r\n\r\n")
         sock.sendall(b"x" * 8_000_000)
         sock.close()

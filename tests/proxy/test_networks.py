@@ -3,26 +3,22 @@
 import base64
 import select
 import socket
-import ssl
-from contextlib import contextmanager
 from urllib.request import getproxies_environment
 
 import pytest
-import trustme
 from yarl import URL
 
-from tests.rig.client import connect, read_until
+from tests.rig import tls
+from tests.rig.client import connect, handshake, read_until
 from tests.rig.process import running, serve
-from tests.rig.upstream import CHAT, answer, chat_body, response, scripted
+from tests.rig.upstream import CHAT, SWITCH, answer, chat_body, response, scripted
 from whystop.proxy.dialing import proxy_for
-
-HANDSHAKE = b"GET /socket HTTP/1.1\r\nHost: localhost\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n"
 
 
 def http_or_echo(call):
     if "upgrade" not in call.headers:
         return answer(response(chat_body()))(call)
-    call.send(b"HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n")
+    call.send(SWITCH)
     while data := call.reader.read1():
         call.send(data)
     return call.close()
@@ -31,29 +27,14 @@ def http_or_echo(call):
 def assert_relays(sidecar):
     for _ in range(2):
         assert sidecar.call(CHAT, {}).body == chat_body()
-    with connect(sidecar, HANDSHAKE) as sock:
+    with connect(sidecar, handshake()) as sock:
         assert read_until(sock, b"\r\n\r\n").startswith(b"HTTP/1.1 101")
         sock.sendall(b"\x81\x02hi")
         assert read_until(sock, b"hi") == b"\x81\x02hi"
 
 
-@pytest.fixture(scope="module")
-def authority():
-    return trustme.CA()
-
-
-@pytest.fixture(scope="module")
-def ca_file(authority):
-    with authority.cert_pem.tempfile() as path:
-        yield path
-
-
-@contextmanager
-def secure_upstream(authority, name="127.0.0.1"):
-    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
-    authority.issue_cert(name).configure_cert(context)
-    with scripted(http_or_echo, tls=context) as upstream:
-        yield upstream
+def secure_upstream(name="127.0.0.1"):
+    return scripted(http_or_echo, tls=tls.server_context(name))
 
 
 def tunnel(call):
@@ -66,28 +47,28 @@ def tunnel(call):
     call.close()
 
 
-def test_a_private_authority_is_trusted_by_flag_or_variable(authority, ca_file):
-    with secure_upstream(authority) as upstream:
-        with serve(upstream.url, "--ca-file", ca_file) as sidecar:
+def test_a_private_authority_is_trusted_by_flag_or_variable():
+    with secure_upstream() as upstream:
+        with serve(upstream.url, *tls.trusting()) as sidecar:
             assert_relays(sidecar)
-        with serve(upstream.url, env={"SSL_CERT_FILE": ca_file}) as sidecar:
+        with serve(upstream.url, env={"SSL_CERT_FILE": tls.ca_file()}) as sidecar:
             assert_relays(sidecar)
 
 
 @pytest.mark.parametrize(("name", "trusted"), [("127.0.0.1", False), ("other.example", True)])
-def test_a_bad_certificate_gets_no_request(authority, ca_file, name, trusted):
+def test_a_bad_certificate_gets_no_request(name, trusted):
     with (
-        secure_upstream(authority, name) as upstream,
-        serve(upstream.url, *["--ca-file", ca_file] * trusted) as sidecar,
+        secure_upstream(name) as upstream,
+        serve(upstream.url, *tls.trusting() * trusted) as sidecar,
     ):
         assert sidecar.call(CHAT, {}).status == 502
         assert (sidecar.records(1)[0]["error_type"], upstream.calls) == ("tls", [])
 
 
-def test_https_proxy_is_used_with_its_credentials(authority, ca_file):
-    with secure_upstream(authority) as upstream, scripted(tunnel) as proxy:
+def test_https_proxy_is_used_with_its_credentials():
+    with secure_upstream() as upstream, scripted(tunnel) as proxy:
         env = {"HTTPS_PROXY": proxy.url.replace("//", "//me:pw@")}
-        with serve(upstream.url, "--ca-file", ca_file, env=env) as sidecar:
+        with serve(upstream.url, *tls.trusting(), env=env) as sidecar:
             assert_relays(sidecar)
         assert len(proxy.calls) == len(upstream.connections)
         assert proxy.calls[0].headers["proxy-authorization"] == "Basic " + base64.b64encode(b"me:pw").decode()

@@ -12,6 +12,10 @@ def post(body=STREAM_REQUEST, path=CHAT, extra=b"", version=b"1.1"):
     return head % (path.encode(), version, extra, len(body)) + body
 
 
+def handshake(path="/socket"):
+    return b"GET %s HTTP/1.1\r\nHost: localhost\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n" % path.encode()
+
+
 def connect(sidecar, data=b""):
     sock = socket.create_connection(sidecar.address, timeout=60)
     sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

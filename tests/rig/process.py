@@ -112,6 +112,11 @@ def serve(upstream_url, *flags, **options):
     return running("serve", *(["--upstream", upstream_url] if upstream_url else []), *FREE_PORTS, *flags, **options)
 
 
+def patched(code):
+    """A `command` that runs `code` and then whystop, to put a fault in."""
+    return [sys.executable, "-c", f"{code}\nfrom whystop.cli import main\nmain()"]
+
+
 def memory(pid, field="VmRSS"):
     """Bytes of resident memory; the peak with VmHWM. Linux only."""
     return int(re.search(rf"{field}:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) * 1024

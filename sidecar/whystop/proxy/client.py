@@ -15,6 +15,7 @@ from whystop.proxy.upstream import Upstream, UpstreamConnection
 Chooser = Callable[[web.BaseRequest], tuple[Destination, Upstream]]
 
 _LONGEST_SET_ASIDE = 4.0  # seconds; the SDKs themselves keep an idle connection for 4 or 5
+_TRAVEL_SECONDS = 0.5  # for the last answer to have reached us, and the next request to arrive
 
 
 class Writer(Protocol):
@@ -74,8 +75,8 @@ class ClientConnection(asyncio.Protocol):
             self._close_set_aside()
         if upstream not in self._idle_upstreams:
             return None
-        connection, _ = self._idle_upstreams.pop(upstream)
-        if connection.is_ready:
+        connection, idle_since = self._idle_upstreams.pop(upstream)
+        if connection.is_ready and monotonic() - idle_since < connection.keep_alive_seconds - _TRAVEL_SECONDS:
             return connection
         connection.close()
         return None

@@ -1,5 +1,6 @@
 """Parses an upstream's HTTP/1 response, with httptools. It does no I/O."""
 
+import math
 import re
 from typing import NamedTuple
 
@@ -9,6 +10,7 @@ from multidict import CIMultiDict
 MAX_HEAD_SIZE = 1024 * 1024
 
 _BLANK_LINE = re.compile(rb"\n\r?\n")
+_KEEP_ALIVE_TIMEOUT = re.compile(r"timeout=([0-9]+)")
 _CONTENT_LENGTH = re.compile(rb"^content-length:(.*)\n", re.IGNORECASE | re.MULTILINE)
 
 
@@ -22,6 +24,12 @@ class ResponseHead(NamedTuple):
     fields: list[tuple[bytes, bytes]]  # as they came
     headers: CIMultiDict[str]
     keep_alive: bool
+
+    @property
+    def keep_alive_seconds(self) -> float:
+        """How long the upstream says that it keeps an idle connection."""
+        announced = _KEEP_ALIVE_TIMEOUT.search(self.headers.get("Keep-Alive", ""))
+        return float(announced[1]) if announced else math.inf
 
     @property
     def ends_at_close(self) -> bool:

@@ -1,6 +1,7 @@
 """A server that we relay to, and one connection to it."""
 
 import asyncio
+import math
 from enum import Enum, auto
 from typing import Protocol, cast
 
@@ -66,6 +67,7 @@ class UpstreamConnection(asyncio.Protocol):
         "_parser",
         "_receiver",
         "is_full",
+        "keep_alive_seconds",
         "state",
         "transport",
     )
@@ -73,6 +75,7 @@ class UpstreamConnection(asyncio.Protocol):
     def __init__(self) -> None:
         self.state = State.IDLE
         self.is_full = False  # it has more to send than it should hold
+        self.keep_alive_seconds = math.inf
         self._receiver: Receiver | None = None
 
     @property
@@ -131,6 +134,7 @@ class UpstreamConnection(asyncio.Protocol):
                 return
             if head is None:
                 return
+            self.keep_alive_seconds = head.keep_alive_seconds
             if head.status < 100 or (head.status == 101 and not self._may_upgrade):
                 self._break(receiver, "invalid_response")
             elif head.status == 101:

@@ -12,7 +12,7 @@ _log = logging.getLogger(__name__)
 
 
 class Backlog(Generic[T]):
-    """Hands items to `deliver` in batches. What does not fit, and a batch that raises, goes to `on_drop`."""
+    """Hands items to `deliver` in batches. `on_drop` counts what does not fit, or is left in a batch that raises."""
 
     def __init__(
         self,

@@ -13,14 +13,32 @@ from whystop.telemetry.backlog import Backlog
 _REPEAT_SECONDS = 60
 
 
+class WriteError(OSError):
+    def __init__(self, cause: OSError, lines_written: int) -> None:
+        super().__init__(cause.errno, cause.strerror)
+        self.lines_written = lines_written
+
+
 def write_all(descriptor: int, data: bytes) -> None:
-    """Unbuffered, so that a thread stuck here holds no lock that the interpreter needs to exit."""
-    view = memoryview(data)
-    while view:
+    """Unbuffered, so that a thread stuck here holds no lock that the interpreter needs to exit. Raises WriteError."""
+    view, written = memoryview(data), 0
+    while written < len(data):
         try:
-            view = view[os.write(descriptor, view) :]
+            written += os.write(descriptor, view[written:])
         except BlockingIOError:
             select.select([], [descriptor], [])
+        except OSError as error:
+            _take_back(descriptor, written - (data.rfind(b"\n", 0, written) + 1))
+            raise WriteError(error, data.count(b"\n", 0, written)) from None
+
+
+def _take_back(descriptor: int, size: int) -> None:
+    """A full disk takes the start of a line, which would spoil the next line too. Only a file allows this."""
+    with suppress(OSError):
+        end = os.lseek(descriptor, 0, os.SEEK_CUR)
+        if size and end == os.fstat(descriptor).st_size:  # nobody else has written since
+            os.ftruncate(descriptor, end - size)
+            os.lseek(descriptor, end - size, os.SEEK_SET)
 
 
 class Diagnostics(logging.Handler):

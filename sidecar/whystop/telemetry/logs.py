@@ -10,7 +10,7 @@ import structlog
 
 from whystop.record import Generation
 from whystop.telemetry.backlog import Backlog
-from whystop.telemetry.diagnostics import write_all
+from whystop.telemetry.diagnostics import WriteError, write_all
 from whystop.telemetry.terminal import readable_line, wants_colour
 
 _STDOUT = 1
@@ -51,4 +51,8 @@ class Logs:
         self._lines.clear()
         for generation in generations:
             getattr(self._logger, generation.level)("generation", generation=generation)
-        write_all(_STDOUT, b"\n".join([*self._lines, b""]))
+        try:
+            write_all(_STDOUT, b"\n".join([*self._lines, b""]))
+        except WriteError as error:
+            del generations[: error.lines_written]
+            raise
