@@ -15,7 +15,8 @@ from tools.playback import Playback, in_pieces, socket_frame
 from tools.samples import CODINGS, Sample, http_samples, socket_samples
 from whystop.record import Origin, generation_of
 from whystop.stops.facts import Facts
-from whystop.stops.vocabulary import GUIDANCE, Stop
+from whystop.stops.guidance import REMEDIES
+from whystop.stops.vocabulary import Stop
 from whystop.telemetry.health import Health
 from whystop.telemetry.labels import MAX_MODELS
 from whystop.telemetry.metrics import Metrics
@@ -61,7 +62,7 @@ def _scrape(scale: int) -> Callable[[], object]:
     registry = CollectorRegistry()
     metrics = Metrics(registry, Health(registry), ())
     for model in range(MAX_MODELS * scale // 10):
-        for number, (reason, detail) in enumerate(GUIDANCE):
+        for number, (reason, detail) in enumerate(REMEDIES):
             facts = Facts()
             facts.model, facts.status, facts.stream, facts.max_tokens = f"model-{model}", 200, bool(number % 2), 100
             facts.count(10, 10, 1, 1, 1)

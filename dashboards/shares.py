@@ -1,12 +1,21 @@
 """What each share divides by what. A whole holds only calls that could have ended that way, so errors dilute none."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+
+from whystop.stops.vocabulary import ABNORMAL_REASONS, ABOUT_THE_PROMPT, TRUNCATING_REASONS
 
 STOPS = "whystop_stop_reasons_total"
 UNMAPPED = 'detail="unmapped"'
 
 Stops = tuple[str, ...]  # alternative matchers on `reason` and `detail`
 
+
+def _any_of(values: Iterable[str]) -> str:
+    return f'"{"|".join(sorted(values))}"'
+
+
+ABNORMAL: Stops = (f"reason=~{_any_of(ABNORMAL_REASONS)}", 'detail!="none"')
 _ALL: Stops = ("",)
 _ANSWERED: Stops = ('reason!~"error|cut_off|cancelled", detail!~"prompt|unreadable"',)
 _CUT_OFF: Stops = ('reason="cut_off"',)
@@ -26,7 +35,7 @@ class Share:
 TRUNCATED = Share(
     "truncated",
     "Truncated",
-    ('reason=~"max_tokens|context_limit", detail!="prompt"',),
+    (f"reason=~{_any_of(TRUNCATING_REASONS)}, detail!~{_any_of(ABOUT_THE_PROMPT)}", 'detail="at_limit"'),
     _ANSWERED,
     0.05,
     "answers hit the output limit or filled the context window",

@@ -5,11 +5,9 @@ from grafana_foundation_sdk.models.dashboard import Dashboard
 from dashboards.board import board
 from dashboards.panels import SHARE, Column, Panel, graph, headline, number, ranking
 from dashboards.queries import ALL_STOPS, CALLS, COST, Count, or_zero, quantile, ratio, share_in_range, share_over_time
-from dashboards.shares import HEADLINES, UNMAPPED
-from whystop.stops.vocabulary import ABNORMAL
+from dashboards.shares import ABNORMAL, HEADLINES, UNMAPPED
 
 _BY_MODEL = "provider, model"
-_ABNORMAL = 'reason=~"{}"'.format("|".join(sorted(ABNORMAL)))
 _LIMIT_RATIO = "whystop_output_limit_ratio"
 
 
@@ -45,7 +43,7 @@ def _reasons() -> list[Panel]:
         graph(
             "Abnormal reasons over time",
             "The same without the normal ends, so that one refusal shows. Search the logs for the reason at that time.",
-            {"{{reason}}": ALL_STOPS.where(_ABNORMAL).per_minute("reason")},
+            {"{{reason}}": ALL_STOPS.where(*ABNORMAL).per_minute("reason")},
             "cpm",
             stacked=True,
         ).span(8),
@@ -108,11 +106,11 @@ def _closeness() -> list[Panel]:
 
 
 def _waste() -> list[Panel]:
-    wasted = COST.where(_ABNORMAL)
+    wasted = COST.where(*ABNORMAL)
     return [
         number(
             "Spent",
-            "Estimated cost of calls with an abnormal reason. One that reported no usage is missing, so read it as "
+            "Estimated cost of calls with an abnormal stop. One that reported no usage is missing, so read it as "
             "a floor, and weigh it against the cost of higher limits.",
             or_zero(wasted.in_range()),
             "currencyUSD",

@@ -97,7 +97,7 @@ every_sdk = pytest.mark.parametrize(
 )
 STOPS = {
     "normal": ("end_turn", None, None),
-    "empty": ("end_turn", "no_output", None),
+    "empty": ("end_turn", "no_output", "retry"),
     "truncated": ("max_tokens", None, "continue"),
     "tool-call": ("tool_use", None, None),
 }
@@ -203,7 +203,7 @@ def test_options():
     assert whystop.explain(b"<html>", status=503).advice == "retry"
     assert whystop.explain(chat("odd"), reasons={"ODD": "refusal"}).reason == "refusal"
     assert whystop.explain([chunk(), chunk()]).reason == "cut_off"
-    with pytest.raises(ValueError, match="Choose from openai_chat"):
+    with pytest.raises(ValueError, match="Choose from anthropic_messages"):
         whystop.explain(chat(), dialect="openai")
 
 

@@ -3,7 +3,8 @@ import click
 from whystop.analysis.summary import MAX_MODELS, Summary
 from whystop.record import Origin, generation_of
 from whystop.stops.facts import Facts
-from whystop.stops.vocabulary import Reason, Stop, guidance
+from whystop.stops.guidance import guidance
+from whystop.stops.vocabulary import Advice, Detail, ErrorKind, Reason, Stop
 
 NORMAL = Stop(Reason.END_TURN, "stop")
 TRUNCATED = Stop(Reason.MAX_TOKENS, "length")
@@ -20,7 +21,9 @@ def summary_of(*calls):
 
 
 def test_table_lists_busy_models_and_severe_reasons_first():
-    failed = Stop(Reason.ERROR, None, "http", error_type="rate_limit_exceeded")
+    failed = Stop(
+        Reason.ERROR, None, Detail.HTTP, Advice.RETRY, None, "rate_limit_exceeded", None, ErrorKind.RATE_LIMIT
+    )
     summary = summary_of((None, failed), *[("gpt-5", NORMAL)] * 3, ("gpt-5", TRUNCATED))
     assert summary.render(colour=False).splitlines() == [
         "5 calls, 2 abnormal (40.0%)",
@@ -28,34 +31,35 @@ def test_table_lists_busy_models_and_severe_reasons_first():
         "model    reason          count   share  raw value",
         "gpt-5  ! max_tokens          1   25.0%  length",
         "gpt-5    end_turn            3   75.0%  stop",
-        "-      ! error               1    100%  rate_limit_exceeded",
+        "-      ! error, http         1    100%  rate_limit_exceeded",
         "",
-        "error, http (1)",
-        f"  {guidance(Reason.ERROR, 'http')}",
+        "error, http, rate_limit (1)",
+        f"  {guidance(failed)}",
         "max_tokens (1)",
-        f"  {guidance(Reason.MAX_TOKENS, None)}",
+        f"  {guidance(TRUNCATED)}",
     ]
 
 
 def test_each_choice_counts():
     summary = summary_of(("m", NORMAL, TRUNCATED, TRUNCATED))
-    assert (summary.calls, summary.reasons) == (1, {Reason.END_TURN: 1, Reason.MAX_TOKENS: 2})
+    assert (summary.calls, summary.count(lambda stop: stop.truncated)) == (1, 2)
     assert summary.render(colour=False).startswith("1 call with 3 choices, 2 abnormal")
 
 
-def test_a_normal_stop_gets_guidance_only_for_a_detail():
+def test_a_detail_makes_a_normal_reason_abnormal():
     assert summary_of(("m", NORMAL)).render(colour=False).endswith("100%  stop")
-    text = summary_of(("m", Stop(Reason.END_TURN, "stop", "at_limit"))).render(colour=False)
-    assert "none abnormal" in text
-    assert guidance(Reason.END_TURN, "at_limit") in text
+    hidden = Stop(Reason.END_TURN, "stop", Detail.AT_LIMIT, Advice.RAISE_LIMIT)
+    text = summary_of(("m", hidden)).render(colour=False)
+    assert "1 abnormal" in text
+    assert guidance(hidden) in " ".join(text.split())
 
 
 def test_many_models_and_values_share_rows_and_lose_no_count():
     summary = summary_of(*[(f"model-{n}", Stop(Reason.UNKNOWN, f"v{n}", "unmapped")) for n in range(1000)])
     rows = summary.render(colour=False).split("\n\n")[1].splitlines()[1:]
     assert len(rows) == MAX_MODELS + 1
-    assert " ".join(rows[-1].split()) == "(other models) ! unknown 960 100% v40, v41, v42, …"
-    assert summary.reasons == {Reason.UNKNOWN: 1000}
+    assert " ".join(rows[-1].split()) == "(other models) ! unknown, unmapped 960 100% v40, v41, v42, …"
+    assert summary.count(lambda stop: stop.reason is Reason.UNKNOWN) == 1000
 
 
 def test_a_rare_stop_is_not_rounded_away():

@@ -26,7 +26,7 @@ with atheris.instrument_imports(include=["whystop"]):
 from tools.samples import CODINGS, HTTP_PATHS, SOCKET_PATHS, http_samples, socket_samples  # noqa: E402
 from whystop.mock.framing import aws_frame, dump  # noqa: E402
 from whystop.stops.facts import Ending  # noqa: E402
-from whystop.stops.vocabulary import GUIDANCE  # noqa: E402
+from whystop.stops.guidance import REMEDIES  # noqa: E402
 
 _TARGETS = [
     *(("POST", path) for path in dict.fromkeys([*HTTP_PATHS, *HTTP_PATHS.values()])),
@@ -55,7 +55,7 @@ def check(data: bytes) -> None:
     for generation in whole.generations:
         json.dumps(generation.fields(), ensure_ascii=False, allow_nan=False).encode()
         for stop in generation.stops:
-            assert (stop.reason, stop.detail) in GUIDANCE, stop
+            assert (stop.reason, stop.detail) in REMEDIES, stop
     # How much a decompressor gives out before it meets damage depends on the pieces.
     if not _is_raw(data):
         assert whole.records == split.records, (whole.records, split.records)

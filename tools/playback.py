@@ -7,13 +7,14 @@ from yarl import URL
 
 from whystop.config.routes import Route
 from whystop.dialects.registry import DIALECTS
-from whystop.observe.observer import Observer, Watch
+from whystop.observe.guard import Unwatched
+from whystop.observe.observer import Observer
 from whystop.record import Generation, Request
 from whystop.stops.facts import Ending
 from whystop.stops.table import BUILT_IN, Table
 
 _ROUTE = Route("playback", URL("http://127.0.0.1"))
-_TIMES = ("duration_seconds", "first_output_seconds")
+_TIMES = ("duration_seconds", "first_output_seconds", "silence_seconds")
 
 
 class Playback:
@@ -70,11 +71,11 @@ class Playback:
 
     def watch(
         self, method: str, path: str, headers: Mapping[str, str] | None = None, *, websocket: bool = False
-    ) -> Watch:
+    ) -> Unwatched:
         return self._observer.watch(_ROUTE, method, path, headers or {}, websocket)
 
 
-def feed(watch: Watch, take: Callable[[bytes], bool], piece: bytes) -> None:
+def feed(watch: Unwatched, take: Callable[[bytes], bool], piece: bytes) -> None:
     behind = take(piece)
     while behind:
         behind = watch.resume()

@@ -81,7 +81,7 @@ spec:
     - record: model:whystop_truncated:ratio10m
       expr: |-
         (
-          sum by (job, namespace, provider, model) (model_reason:whystop_stop_reasons:increase10m{reason=~"max_tokens|context_limit", detail!="prompt"})
+          sum by (job, namespace, provider, model) (model_reason:whystop_stop_reasons:increase10m{reason=~"context_limit|continuation|max_tokens", detail!~"prompt|prompt_truncated"} or model_reason:whystop_stop_reasons:increase10m{detail="at_limit"})
           or 0 * sum by (job, namespace, provider, model) (model_reason:whystop_stop_reasons:increase10m{reason!~"error|cut_off|cancelled", detail!~"prompt|unreadable"})
         )
         / (sum by (job, namespace, provider, model) (model_reason:whystop_stop_reasons:increase10m{reason!~"error|cut_off|cancelled", detail!~"prompt|unreadable"}) > 0)
@@ -124,7 +124,7 @@ spec:
       expr: |-
         model:whystop_truncated:ratio10m > 0.05
         and sum by (job, namespace, provider, model) (model_reason:whystop_stop_reasons:increase10m{reason!~"error|cut_off|cancelled", detail!~"prompt|unreadable"}) >= 20
-        and sum by (job, namespace, provider, model) (model_reason:whystop_stop_reasons:increase10m{reason=~"max_tokens|context_limit", detail!="prompt"}) >= 3
+        and sum by (job, namespace, provider, model) (model_reason:whystop_stop_reasons:increase10m{reason=~"context_limit|continuation|max_tokens", detail!~"prompt|prompt_truncated"} or model_reason:whystop_stop_reasons:increase10m{detail="at_limit"}) >= 3
       for: 5m
       labels:
         severity: warning

@@ -10,10 +10,21 @@ from typing import TYPE_CHECKING
 
 from whystop.version import __version__
 
-__all__ = ["Explanation", "NotAResponseError", "Reason", "Stop", "Stream", "__version__", "explain"]
+__all__ = [
+    "Advice",
+    "Detail",
+    "ErrorKind",
+    "Explanation",
+    "NotAResponseError",
+    "Reason",
+    "Stop",
+    "Stream",
+    "__version__",
+    "explain",
+]
 
 if TYPE_CHECKING:
-    from whystop.library import Explanation, NotAResponseError, Reason, Stop, Stream, explain
+    from whystop.library import Advice, Detail, ErrorKind, Explanation, NotAResponseError, Reason, Stop, Stream, explain
 else:
 
     def __getattr__(name: str) -> object:

@@ -9,7 +9,8 @@ from typing import Any
 import msgspec
 
 from whystop.stops.facts import Facts
-from whystop.stops.vocabulary import ABNORMAL, SEVERITY, Stop
+from whystop.stops.guidance import guidance
+from whystop.stops.vocabulary import Stop, severity_of
 from whystop.text import clip
 
 _MAX_MODEL = 128
@@ -57,6 +58,7 @@ class Generation(msgspec.Struct, frozen=True, gc=False):
     ended_at: float  # Unix time
     duration_seconds: float | None
     first_output_seconds: float | None
+    silence_seconds: float | None  # the longest wait for output in a stream
     request_id: str | None
     response_id: str | None
     skipped_events: int
@@ -67,7 +69,11 @@ class Generation(msgspec.Struct, frozen=True, gc=False):
 
     @property
     def abnormal(self) -> bool:
-        return self.stop.reason in ABNORMAL
+        return self.stop.abnormal
+
+    @property
+    def guidance(self) -> str:
+        return guidance(self.stop, stream=self.stream)
 
     @property
     def level(self) -> str:
@@ -111,7 +117,7 @@ class Generation(msgspec.Struct, frozen=True, gc=False):
         return fields
 
 
-_OPTIONAL_STOP_FIELDS = ("native_reason", "error_type", "stop_sequence")
+_OPTIONAL_STOP_FIELDS = ("native_reason", "error_type", "error_kind", "stop_sequence")
 _OPTIONAL_FIELDS = (
     "refusal_category",
     "response_model",
@@ -124,6 +130,7 @@ _OPTIONAL_FIELDS = (
     "estimated_cost_usd",
     "duration_seconds",
     "first_output_seconds",
+    "silence_seconds",
     "trace_id",
     "span_id",
     "request_id",
@@ -139,29 +146,38 @@ def model_name(model: str | None) -> str | None:
 
 
 def generation_of(
-    origin: Origin, facts: Facts, stops: tuple[Stop, ...], *, request_id: str | None = None, timed: bool = True
+    origin: Origin,
+    facts: Facts,
+    stops: tuple[Stop, ...],
+    request_id: str | None = None,
+    refusal_category: str | None = None,
+    *,
+    timed: bool = True,
 ) -> Generation:
     """`timed` is false where the reading did not take as long as the generation did, as for a poll."""
-    first_output_at = facts.first_output_at if timed and facts.streamed else None
+    pace, now = facts.pace, monotonic()
+    first_output_at = pace.first_output_at if timed and facts.streamed and facts.start_seen else None
+    silence = max(pace.longest_wait, now - pace.last_output_at) if timed and facts.is_stream else None
     served = model_name(facts.response_model)
     return Generation(
         origin=origin,
-        stop=stops[0] if len(stops) == 1 else max(stops, key=lambda stop: SEVERITY[stop.reason]),
+        stop=stops[0] if len(stops) == 1 else max(stops, key=severity_of),
         stops=stops,
         model=model_name(facts.model) or served,
         response_model=served,
         stream=facts.is_stream,
         status=facts.status,
         max_tokens=facts.max_tokens,
-        refusal_category=facts.refusal_category,
+        refusal_category=refusal_category,
         input_tokens=facts.all_input_tokens,
         output_tokens=facts.all_output_tokens,
         cache_read_tokens=facts.cache_read_tokens,
         cache_write_tokens=facts.cache_write_tokens,
         reasoning_tokens=facts.reasoning_tokens,
         ended_at=time(),
-        duration_seconds=_seconds(monotonic() - facts.started_at) if timed else None,
-        first_output_seconds=_seconds(first_output_at - facts.started_at) if first_output_at else None,
+        duration_seconds=_seconds(now - pace.started_at) if timed else None,
+        first_output_seconds=_seconds(first_output_at - pace.started_at) if first_output_at else None,
+        silence_seconds=None if silence is None else _seconds(silence),
         request_id=request_id,
         response_id=facts.response_id,
         skipped_events=facts.skipped,

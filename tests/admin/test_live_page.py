@@ -7,7 +7,8 @@ from tests.admin.browser import chromium
 from tests.rig.process import serve
 from tests.rig.programs import eventually
 from tests.rig.upstream import CHAT, answer, chat_body, response, scripted
-from whystop.stops.vocabulary import Reason, guidance
+from whystop.stops.guidance import REMEDIES
+from whystop.stops.vocabulary import Reason
 
 HOSTILE = [
     '<img src=x onerror="window.hacked=1">',
@@ -59,7 +60,12 @@ def test_the_page_goes_from_base_urls_to_live_traffic_to_gone_and_back(browser):
             ]
             assert browser.texts("#mappings tr") == ["stop openai end_turn 3", "length openai max_tokens 1"]
             [call] = browser.texts("#latest li")
-            for expected in ("max_tokens big", guidance(Reason.MAX_TOKENS, None), "raw length", "request req-length"):
+            for expected in (
+                "max_tokens big",
+                REMEDIES[Reason.MAX_TOKENS, None].text,
+                "raw length",
+                "request req-length",
+            ):
                 assert expected in call
             assert "secret" not in sidecar.admin("/") + sidecar.admin("/live.json")
 
@@ -71,10 +77,15 @@ def test_the_page_goes_from_base_urls_to_live_traffic_to_gone_and_back(browser):
             eventually(lambda: browser.texts("#totals b")[0] == "5")
             assert browser.evaluate("getSelection().toString()") == "req-length"
 
+            # What the provider calls normal counts as abnormal here too.
+            upstream.script = answer(response(chat_body("stop", usage={"completion_tokens": 7})))
+            sidecar.call(f"/openai{CHAT}", {"model": "m", "max_tokens": 7})
+            eventually(lambda: browser.texts("#totals b")[:3] == ["6", "50%", "50%"])
+
         [notice] = eventually(lambda: browser.texts("#gone"))
         assert notice.startswith("whystop is not answering.")
         assert browser.texts("#state") == ["Disconnected"]
-        assert browser.texts("#totals b")[0] == "5"
+        assert browser.texts("#totals b")[0] == "6"
 
         with serve(None, *route, "--admin-listen", sidecar.admin_url.removeprefix("http://")):
             eventually(lambda: browser.texts("#empty h2") == ["No calls yet"])
@@ -85,7 +96,7 @@ def test_wire_text_is_only_ever_text(browser, hostile):
     browser.open(hostile.admin_url)
     shown = [*HOSTILE[:-1], r"right\u202eto left\x00"]
     assert browser.texts("#models bdi") == browser.texts("#latest bdi")[::-1] == shown
-    assert browser.texts("#mappings code")[:3] == shown[:3]
+    assert browser.texts("#mappings code") == ["__proto__"]  # the others are no codes
     assert all(f"request {HOSTILE[0]}" in call for call in browser.texts("#latest li"))
     assert browser.evaluate("[window.hacked ?? 0, document.images.length, document.scripts.length]") == [0, 0, 1]
     assert not browser.seen("Runtime.exceptionThrown", "Log.entryAdded")

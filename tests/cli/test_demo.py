@@ -24,7 +24,7 @@ def test_a_terminal_gets_aligned_lines_in_which_wire_text_stays_text(no_color):
     screen, terminal = pty.openpty()
     env = {"NO_COLOR": no_color, "TERM": "xterm"}
     with scripted() as upstream, serve(upstream.url, stdout=terminal, env=env) as sidecar:
-        for model, value in (("m", "length"), ("\x1b[2Jlong\nname" * 9, "\x1b]0;title\x07")):
+        for model, value in (("m", "length"), ("\x1b]0;title\x07\x1b[2Jlong\nname" * 9, "novel")):
             upstream.script = answer(response(chat_body(value)))
             sidecar.call(CHAT, {"model": model})
         text = ""

@@ -102,7 +102,7 @@ def test_overrides_and_dialect(explain):
     assert json.loads(out)["reason"] == "refusal"
     status, _, err = explain("--dialect", "cohere", "saved")
     assert status == 2
-    assert err.startswith("whystop: --dialect: unknown dialect 'cohere'. Choose from openai_chat")
+    assert err.startswith("whystop: --dialect: unknown dialect 'cohere'. Choose from anthropic_messages")
 
 
 @pytest.mark.parametrize("flags", [[], ["--json"]])

@@ -9,7 +9,8 @@ from tests.dashboards.calls import READER_FAULT, send
 from tests.dashboards.promtool import promtool
 from tests.rig.process import serve
 from whystop.dialects.registry import DIALECTS
-from whystop.stops.vocabulary import GUIDANCE, Reason
+from whystop.stops.guidance import REMEDIES
+from whystop.stops.vocabulary import ErrorKind
 from whystop.telemetry import labels, metrics
 
 GOLDEN = (Path(__file__).parent / "metrics.golden").read_text()
@@ -55,9 +56,10 @@ def test_the_reference_gives_the_worst_case_that_the_ceilings_allow():
 
     streams, outcomes, token_types, limits, unpriced, statuses, health = 2, 3, 5, 2, 1, 20, 87
     timings = streams * outcomes * histogram("duration_seconds") + histogram("first_output_seconds")
-    per_caller = timings + histogram("output_limit_ratio") + len(Reason) + token_types + limits + unpriced
+    per_caller = timings + histogram("output_limit_ratio") + len(REMEDIES) + token_types + limits + unpriced
     callers = labels.MAX_MODELS + labels.MAX_UNPROVEN + len((labels.NONE, labels.OVERFLOW))
-    stops = metrics.MAX_STOP_SERIES + len(DIALECTS) * len(GUIDANCE)
+    stops = metrics.MAX_STOP_SERIES + len(DIALECTS) * len(REMEDIES)
     requests = metrics.MAX_REQUEST_SERIES + len([*DIALECTS, "other"]) * streams * statuses
-    plain = callers * per_caller + stops + requests + metrics.MAX_ERROR_SERIES + 1 + health
+    errors = metrics.MAX_ERROR_SERIES + len([*ErrorKind, labels.NONE])
+    plain = callers * per_caller + stops + requests + errors + health
     assert f"{plain:,} series, or {plain + labels.MAX_LABELLED * per_caller:,} with header labels" in manual.TEXT

@@ -151,9 +151,9 @@ def test_an_error_while_a_response_runs(pieces, expected):
     assert reasons(RESPONSES, create(), created(), *pieces) == expected
 
 
-def test_a_refused_request_takes_its_advice_from_the_status():
+def test_a_refused_request_is_diagnosed():
     [record] = converse(RESPONSES, create(), REFUSED).records
-    assert (record["error_type"], record["advice"]) == ("usage_limit_reached", "retry")
+    assert (record["error_type"], record["error_kind"], record["advice"]) == ("usage_limit_reached", "quota", None)
 
 
 def test_realtime_responses_overlap_and_outlive_a_bare_error():

@@ -13,10 +13,11 @@ from tests.dialects.bodies import picked
 from tools.playback import Playback, in_pieces
 from tools.samples import CODINGS, http_samples
 from whystop.stops.facts import Ending
-from whystop.stops.vocabulary import ABNORMAL
+from whystop.stops.vocabulary import ABNORMAL_REASONS
 
-CASES = [json.loads(line) for line in Path(__file__).with_name("exchanges.jsonl").read_bytes().splitlines()]
+CASES = [json.loads(line) for file in sorted(Path(__file__).parent.glob("*.jsonl")) for line in file.open("rb")]
 SAMPLES = list(http_samples())
+INFERRED = ("bad_json", "repetition", "in_text", "no_call", "prompt_truncated")  # a false alarm, unless expected
 ENDINGS = {"clean": Ending.COMPLETE, "cut": Ending.BROKEN, "hang": Ending.CLIENT_LEFT}
 
 
@@ -36,7 +37,9 @@ def play_case(case, pieces, coding=None):
         headers=response["headers"] | ({"content-encoding": coding} if coding else {}),
         ending=ENDINGS[response["end"]],
     )
-    return playback.records
+    return [
+        {**record, "level": each.level} for record, each in zip(playback.records, playback.generations, strict=True)
+    ]
 
 
 def play_sample(sample, pieces, coding="identity", ending=Ending.COMPLETE):
@@ -60,6 +63,7 @@ def test_exchange_is_recorded_as_expected_whole_and_byte_by_byte(case):
     assert len(found) == bool(stops)
     for record in found:
         assert picked(record, fields) == fields
+        assert record["detail"] not in INFERRED or any(stop.get("detail") == record["detail"] for stop in stops)
         assert [picked(*pair) for pair in zip(record.get("choices", [record]), stops, strict=True)] == stops
 
 
@@ -101,7 +105,7 @@ def test_no_prefix_that_ends_before_the_stop_value_is_a_normal_ending(number, en
     sample = NORMAL[number]
     body = before_the_stop(sample)
     [record] = play_sample(sample, [body[: data.draw(st.integers(0, len(body)))]], ending=ending)
-    assert record["reason"] in ABNORMAL
+    assert record["reason"] in ABNORMAL_REASONS
 
 
 @pytest.mark.parametrize("sample", [s for s in NORMAL if s.stream], ids=lambda s: f"{s.path}-{s.ending}")

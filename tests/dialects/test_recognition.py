@@ -9,13 +9,9 @@ import pytest
 
 from tests.mock.serving import serving
 from tests.saved.samples import findings
-from whystop.dialects.recognition import recognise
-from whystop.dialects.registry import identify
+from tools.playback import Playback
+from whystop.dialects.registry import recognise
 from whystop.mock.server import make_app
-from whystop.observe.reading import ResponseReading
-from whystop.stops.facts import Ending, Facts
-from whystop.stops.rules import judge
-from whystop.stops.table import BUILT_IN
 
 ENDINGS = """normal empty stop-sequence tool-call bad-arguments paused unmapped missing truncated truncated-tool-call
     all-reasoning refused filtered prompt-blocked early-end"""
@@ -48,12 +44,9 @@ def connection():
 
 
 def stops_by_path(path, body):
-    endpoint, facts = identify("POST", path.partition("?")[0]), Facts()
-    facts.stream = endpoint.stream
-    reading = ResponseReading(endpoint.dialect, facts, 200, {})
-    reading.feed(body)
-    reading.finish(Ending.COMPLETE)
-    return judge(facts, Ending.COMPLETE, BUILT_IN)
+    playback = Playback()
+    playback.call(path, b"", [body])
+    return playback.generations[0].stops
 
 
 @pytest.mark.parametrize("path", PATHS)

@@ -64,14 +64,14 @@ def test_a_300_mb_upload_keeps_its_model_and_its_stop(sidecar, upstream):
 
 
 @pytest.mark.parametrize(
-    ("start", "end", "fault"),
-    [(b'data: {"choices":[{"delta":{"content":"', b'"}}]}\n\n', None), (b"data: ", b"\n\n", "too_large")],
+    ("start", "end"),
+    [(b'data: {"choices":[{"delta":{"content":"', b'"}}]}\n\n'), (b"data: ", b"\n\n")],
     ids=["a string", "no JSON"],
 )
-def test_a_300_mb_line_does_not_hide_the_ending(sidecar, upstream, start, end, fault):
+def test_a_300_mb_line_does_not_hide_the_ending(sidecar, upstream, start, end):
     download(sidecar, upstream, [start, *[b"A" * MB] * 300, end, ENDING])
     record = sidecar.records(1)[0]
-    assert (record["reason"], record["detail"], record.get("reader_fault")) == ("max_tokens", None, fault)
+    assert (record["reason"], record["detail"], record.get("reader_fault")) == ("max_tokens", None, "too_large")
 
 
 def test_ten_million_short_strings(sidecar, upstream):

@@ -67,7 +67,7 @@ def test_failures_set_the_error_status_and_odd_text_loses_no_span():
     found = [(span.status.code, attributes_of(span)) for span in spans_in(exports)]
     assert [(code, a["error.type"], a["gen_ai.response.finish_reasons"]) for code, a in found] == [
         (Status.STATUS_CODE_ERROR, "early_end", ["error"]),
-        (Status.STATUS_CODE_ERROR, "bad?", ["error"]),
+        (Status.STATUS_CODE_ERROR, "400", ["error"]),
     ]
 
 

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from tools.playback import in_pieces
 from whystop.wire.document import ABRIDGED, Document
-from whystop.wire.limits import MB, Claim
+from whystop.wire.limits import MB, Room
 
 SHORT = st.text('ab"\\\né{', max_size=20)
 LONG = st.builds(lambda start, end: start + "x" * 300 + end, SHORT, SHORT)
@@ -15,7 +15,7 @@ NEAR_THE_LIMIT = st.builds(lambda size, end: "x" * size + end, st.integers(230, 
 
 def collected(pieces, abridge_from=0):
     document = Document()
-    with patch("whystop.wire.document.ABRIDGE_FROM", abridge_from):
+    with patch.multiple("whystop.wire.document", ABRIDGE_FROM=abridge_from, _UNCLAIMED=0):
         for piece in pieces:
             document.add(piece)
     return document.take()
@@ -34,8 +34,9 @@ def test_abridging_is_the_same_however_the_document_is_split(texts, size, abridg
 
 
 def test_room_is_given_back():
-    before, document = Claim.total, Document()
+    room = Room(4 * MB)
+    document = Document(room)
     document.add(b"1" * MB)
-    assert Claim.total == before + MB
+    assert room.taken == MB
     document.take()
-    assert Claim.total == before
+    assert room.taken == 0

@@ -1,11 +1,13 @@
 """Many generations as a table by model and reason, with what to do about those that need it."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from textwrap import fill
 
 from whystop.record import Generation
-from whystop.stops.vocabulary import ABNORMAL, SEVERITY, Reason, guidance
+from whystop.stops.guidance import guidance
+from whystop.stops.vocabulary import SEVERITY, Detail, Reason, Stop, severity_of
 from whystop.telemetry.terminal import fit, paint
 from whystop.text import printable
 
@@ -13,8 +15,11 @@ MAX_MODELS = 40
 _MAX_RAW_VALUES = 3  # shown in one row
 _OTHER_MODELS = "(other models)"
 _MODEL_WIDTH = 40
+_REASON_WIDTH = 14
 _RAW_WIDTH = 32
 _TEXT_WIDTH = 100
+
+_Ending = tuple[Reason, Detail | None]
 
 
 @dataclass(slots=True)
@@ -28,23 +33,20 @@ class Summary:
 
     def __init__(self) -> None:
         self.calls = 0
-        self._models: dict[str, dict[Reason, _Row]] = {}
-        self._stops: Counter[tuple[Reason, str | None]] = Counter()
+        self._models: dict[str, dict[_Ending, _Row]] = {}
+        self._stops: Counter[Stop] = Counter()  # each without its text from the wire
+        self._unstreamed: set[Stop] = set()
+
+    def count(self, matches: Callable[[Stop], bool]) -> int:
+        return sum(count for stop, count in self._stops.items() if matches(stop))
 
     @property
     def reasons(self) -> Counter[Reason]:
-        reasons: Counter[Reason] = Counter()
-        for (reason, _), count in self._stops.items():
-            reasons[reason] += count
-        return reasons
+        return Counter(stop.reason for stop in self._stops.elements())
 
     @property
     def details(self) -> Counter[str]:
-        details: Counter[str] = Counter()
-        for (_, detail), count in self._stops.items():
-            if detail:
-                details[detail] += count
-        return details
+        return Counter(stop.detail for stop in self._stops.elements() if stop.detail)
 
     def add(self, generation: Generation) -> None:
         self.calls += 1
@@ -53,8 +55,11 @@ class Summary:
         if rows is None:
             rows = self._models.setdefault(model if len(self._models) < MAX_MODELS else _OTHER_MODELS, {})
         for stop in generation.stops:
-            self._stops[stop.reason, stop.detail] += 1
-            row = rows.get(stop.reason) or rows.setdefault(stop.reason, _Row())
+            plain = Stop(stop.reason, None, stop.detail, stop.advice, error_kind=stop.error_kind)
+            self._stops[plain] += 1
+            if not generation.stream:
+                self._unstreamed.add(plain)
+            row = rows.get((stop.reason, stop.detail)) or rows.setdefault((stop.reason, stop.detail), _Row())
             row.count += 1
             raw = stop.raw_reason or stop.error_type
             if raw and raw not in row.raw_values and len(row.raw_values) <= _MAX_RAW_VALUES:
@@ -68,7 +73,7 @@ class Summary:
 
     def _headline(self) -> str:
         choices = self._stops.total()
-        abnormal = sum(count for (reason, _), count in self._stops.items() if reason in ABNORMAL)
+        abnormal = self.count(lambda stop: stop.abnormal)
         calls = f"{self.calls:,} call{'s' * (self.calls != 1)}"
         if choices != self.calls:
             calls += f" with {choices:,} choices"
@@ -80,37 +85,43 @@ class Summary:
         model_width = min(_MODEL_WIDTH, max(len(printable(model)) for model in ("model", *self._models)))
         count_width = max(len("count"), len(f"{self._stops.total():,}"))
 
+        reason_width = max(len(_name(*ending)) for rows in self._models.values() for ending in rows)
+        reason_width = max(reason_width, _REASON_WIDTH)
+
         def line(model: str, reason: str, count: str, share: str, raw: str) -> str:
             return f"{fit(model, model_width)}  {reason}  {count:>{count_width}}  {share:>6}  {raw}".rstrip()
 
-        lines = [line("model", f"  {'reason':<14}", "count", "share", "raw value")]
+        lines = [line("model", f"  {'reason':<{reason_width}}", "count", "share", "raw value")]
         totals = {model: sum(row.count for row in rows.values()) for model, rows in self._models.items()}
         for model in sorted(totals, key=lambda model: (model == _OTHER_MODELS, -totals[model], model)):
-            for reason, row in sorted(self._models[model].items(), key=lambda item: -SEVERITY[item[0]]):
+            rows = {Stop(reason, None, detail): row for (reason, detail), row in self._models[model].items()}
+            for stop in sorted(rows, key=severity_of, reverse=True):
+                row = rows[stop]
                 raw = [fit(value, _RAW_WIDTH).rstrip() for value in row.raw_values]
-                raw[_MAX_RAW_VALUES:] = ["…"] * (len(raw) > _MAX_RAW_VALUES)
-                label = f"{'!' if reason in ABNORMAL else ' '} {reason:<14}"
-                label = paint(label, reason) if colour else label
+                if len(raw) > _MAX_RAW_VALUES:
+                    raw[-1] = "…"
+                label = f"{'!' if stop.abnormal else ' '} {_name(stop.reason, stop.detail):<{reason_width}}"
+                label = paint(label, stop) if colour else label
                 lines.append(line(model, label, f"{row.count:,}", _share(row.count, totals[model]), ", ".join(raw)))
         return "\n".join(lines)
 
     def _guidance(self, colour: bool) -> str:
         lines = []
-        for (reason, detail), count in sorted(self._stops.items(), key=lambda item: (-SEVERITY[item[0][0]], -item[1])):
-            if needs_attention(reason, detail):
-                lines.append(f"{stop_name(reason, detail, colour=colour)} ({count:,})")
-                lines.append(fill(guidance(reason, detail), _TEXT_WIDTH, initial_indent="  ", subsequent_indent="  "))
+        for stop, count in sorted(self._stops.items(), key=lambda item: (-SEVERITY[item[0].reason], -item[1])):
+            if stop.abnormal:
+                text = guidance(stop, stream=stop not in self._unstreamed)
+                lines.append(f"{stop_name(stop, colour=colour)} ({count:,})")
+                lines.append(fill(text, _TEXT_WIDTH, initial_indent="  ", subsequent_indent="  "))
         return "\n".join(lines)
 
 
-def needs_attention(reason: Reason, detail: str | None) -> bool:
-    """A normal stop has a detail only when something about it is suspect."""
-    return reason in ABNORMAL or detail is not None
+def stop_name(stop: Stop, *, colour: bool) -> str:
+    name = _name(stop.reason, stop.detail, stop.error_kind)
+    return paint(name, stop) if colour else name
 
 
-def stop_name(reason: Reason, detail: str | None, *, colour: bool) -> str:
-    name = f"{reason}, {detail}" if detail else reason
-    return paint(name, reason) if colour else name
+def _name(*words: str | None) -> str:
+    return ", ".join(dict.fromkeys(word for word in words if word))
 
 
 def _share(part: int, whole: int) -> str:

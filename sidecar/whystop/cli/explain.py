@@ -15,8 +15,8 @@ from whystop.text import printable
 
 if TYPE_CHECKING:
     from whystop.dialects.base import Dialect
+    from whystop.observe.books import Tables
     from whystop.saved.findings import Call
-    from whystop.saved.response import Tables
 
 CHUNK = 256 * 1024
 MAX_MESSAGES = 100  # for one file

@@ -6,11 +6,15 @@ from typing import Any, TypeVar
 
 import click
 
+from whystop.config import defaults
+
 F = TypeVar("F", bound=Callable[..., Any])
 
 
 def setting(flag: str, metavar: str, text: str, key: str | None = None, **more: Any) -> Callable[[F], F]:
     name = flag.removeprefix("--").replace("-", "_")
+    if (default := getattr(defaults, name.upper(), None)) is not None:
+        text += f"  [default: {default}]"  # only shown: a default given to click would beat the file
     return click.option(flag, key or name, metavar=metavar, help=text, envvar=f"WHYSTOP_{name.upper()}", **more)
 
 
@@ -41,8 +45,8 @@ upstreams = combine(
     setting("--ca-file", "FILE", "Also trust the certificates in this PEM file."),
 )
 listeners = combine(
-    setting("--listen", "HOST:PORT", "The proxy's address.  [default: 127.0.0.1:8484]"),
-    setting("--admin-listen", "HOST:PORT", "The address of /metrics and the live page.  [default: 127.0.0.1:9484]"),
+    setting("--listen", "HOST:PORT", "The proxy's address."),
+    setting("--admin-listen", "HOST:PORT", "The address of /metrics and the live page."),
     setting("--allow-host", "NAME", "Accept this Host name on loopback. Repeatable.", "allowed_hosts", multiple=True),
 )
 label_headers = setting(
@@ -56,6 +60,6 @@ label_headers = setting(
 log_format = setting(
     "--log-format",
     "auto|json|text",
-    "How records are written.  [default: text on a terminal, else json]",
+    "How records are written. auto is text on a terminal, else json.",
     type=click.Choice(["auto", "json", "text"]),
 )

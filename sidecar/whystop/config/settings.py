@@ -3,25 +3,26 @@
 import os
 import re
 import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
-from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import msgspec
 
+from whystop.config import defaults
 from whystop.config.address import Address
-from whystop.config.errors import UserError
+from whystop.config.errors import UserError, require_one_of
 from whystop.config.routes import Route, built_in_providers, parse_url, provider_of
+from whystop.config.tables import ErrorOptions, tables_from
 from whystop.dialects.registry import DIALECTS
 from whystop.record import Generation
 from whystop.stops.table import Table
-from whystop.stops.vocabulary import Reason, Stop
+from whystop.stops.vocabulary import Stop
 
 _DAY = 86400
-_Seconds = Annotated[float, msgspec.Meta(gt=0, le=7 * _DAY)]
-_SecondsOrNone = Annotated[float, msgspec.Meta(ge=0, le=7 * _DAY)]
+_PositiveSeconds = Annotated[float, msgspec.Meta(gt=0, le=7 * _DAY)]
+_SecondsOrZero = Annotated[float, msgspec.Meta(ge=0, le=7 * _DAY)]
 _FileName = Annotated[str, msgspec.Meta(pattern=r"^[^\x00]*$")]
 _Dollars = Annotated[float, msgspec.Meta(ge=0, le=1e6)]
 
@@ -67,21 +68,23 @@ class Price(msgspec.Struct, forbid_unknown_fields=True, frozen=True):
 class Options(msgspec.Struct, forbid_unknown_fields=True):
     """The keys of the configuration file."""
 
-    listen: str = "127.0.0.1:8484"
-    admin_listen: str = "127.0.0.1:9484"
+    listen: str = defaults.LISTEN
+    admin_listen: str = defaults.ADMIN_LISTEN
     upstream: str | _RouteOptions | None = None
     routes: dict[str, str | _RouteOptions] = {}
     allowed_hosts: tuple[str, ...] = ()
     tls_cert: _FileName | None = None
     tls_key: _FileName | None = None
     ca_file: _FileName | None = None
-    connect_timeout: _Seconds = 10
-    idle_timeout: _Seconds = 3600
-    shutdown_grace: _SecondsOrNone = 25
-    final_scrape: _SecondsOrNone = 0
-    log_format: Literal["auto", "json", "text"] = "auto"
+    connect_timeout: _PositiveSeconds = defaults.CONNECT_TIMEOUT
+    idle_timeout: _PositiveSeconds = defaults.IDLE_TIMEOUT
+    shutdown_grace: _SecondsOrZero = defaults.SHUTDOWN_GRACE
+    final_scrape: _SecondsOrZero = defaults.FINAL_SCRAPE
+    log_format: Literal["auto", "json", "text"] = defaults.LOG_FORMAT
     label_headers: dict[str, str] = {}
     reasons: dict[str, str | dict[str, str]] = {}
+    errors: ErrorOptions = ErrorOptions()
+    call_markers: tuple[str, ...] = ()
     prices: dict[str, Price] = {}
 
 
@@ -112,7 +115,7 @@ def load_settings(given: Mapping[str, Any], file: Path | None = None) -> Setting
         listen,
         Address.parse(options.admin_listen, "--admin-listen"),
         _routes(options, listen),
-        _tables(options.reasons),
+        tables_from(options.reasons, options.errors, options.call_markers),
         _label_headers(options.label_headers),
     )
 
@@ -127,7 +130,7 @@ def _read_file(file: Path) -> dict[str, Any]:
     except tomllib.TOMLDecodeError as error:
         raise UserError(f"{file} is not valid TOML: {error}") from None
     for key in values:
-        _require_one_of(key, Options.__struct_fields__, f"{file}: unknown key")
+        require_one_of(key, Options.__struct_fields__, f"{file}: unknown key")
     _convert(values, f"{file}: ")
     for key in ("tls_cert", "tls_key", "ca_file"):
         if key in values:
@@ -141,14 +144,6 @@ def _convert(values: dict[str, Any], place: str) -> Options:
     except msgspec.ValidationError as error:
         problem, _, key = str(error).partition(" - at `$.")
         raise UserError(f"{place}{key.rstrip('`')}: {problem}") from None
-
-
-def _require_one_of(word: str, known: Iterable[str], problem: str) -> None:
-    choices = list(known)
-    if word not in choices:
-        close = get_close_matches(word.lower(), choices, n=1)
-        hint = f"Did you mean '{close[0]}'?" if close else f"Choose from {', '.join(choices)}"
-        raise UserError(f"{problem} '{word}'. {hint}")
 
 
 def _routes(options: Options, listen: Address) -> tuple[Route, ...]:
@@ -170,25 +165,12 @@ def _route(name: str | None, spec: str | _RouteOptions, listen: Address) -> Rout
     if url.port == listen.port and same_host:
         raise UserError(f"{what} is whystop's own address, {listen}")
     if spec.dialect is not None:
-        _require_one_of(spec.dialect, (d.name for d in DIALECTS.values() if d.read), f"{what}: unknown HTTP dialect")
+        require_one_of(
+            spec.dialect, sorted(d.name for d in DIALECTS.values() if d.read), f"{what}: unknown HTTP dialect"
+        )
     elif spec.paths:
         raise UserError(f"{what}: 'paths' needs a 'dialect'")
     return Route(name or provider_of(url), url, name is not None, spec.dialect, spec.paths)
-
-
-def _tables(reasons: Mapping[str, str | Mapping[str, str]]) -> dict[str, Table]:
-    def checked(overrides: Mapping[str, str]) -> dict[str, Reason]:
-        for value, reason in overrides.items():
-            _require_one_of(reason, map(str, Reason), f"reasons: '{value}' is mapped to the unknown reason")
-        return {value.lower(): Reason(reason) for value, reason in overrides.items()}
-
-    shared = checked({value: reason for value, reason in reasons.items() if isinstance(reason, str)})
-    tables = dict.fromkeys(DIALECTS, Table(shared))
-    for dialect, overrides in reasons.items():
-        if not isinstance(overrides, str):
-            _require_one_of(dialect, DIALECTS, "reasons: unknown dialect")
-            tables[dialect] = Table(shared | checked(overrides))
-    return tables
 
 
 def _label_headers(headers: Mapping[str, str]) -> dict[str, str]:

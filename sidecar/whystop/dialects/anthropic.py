@@ -2,16 +2,18 @@
 
 from typing import Any
 
-from whystop.dialects.base import Dialect, note_call, paths
-from whystop.dialects.failures import anthropic_envelope, failure_of, read_error_body
-from whystop.stops.facts import MAX_VALUE_LENGTH, Choice, Facts
-from whystop.text import clip
+from whystop.dialects.base import Dialect, Json, Part, Recognised, paths, text_at
+from whystop.dialects.failures import BaseResponse, failure_in, failure_of, read_error_body
+from whystop.dialects.requests import Format, Request, is_json_format, reader_of
+from whystop.stops.choice import MAX_VALUE_LENGTH, Choice
+from whystop.stops.facts import Facts
 from whystop.wire.decoding import Decoder, Shape
 
 
 class _Block(Shape):
     type: str | None = None
     text: str | None = None
+    thinking: str | None = None
 
 
 class _OutputDetails(Shape):
@@ -31,7 +33,7 @@ class _StopDetails(Shape):
 
 
 class _Stopping(Shape):
-    stop_reason: str | int | None = None
+    stop_reason: Any = None
     stop_sequence: str | None = None
     stop_details: _StopDetails | None = None
 
@@ -58,23 +60,22 @@ class _Event(_Message):
     content_block: _Block | None = None
     delta: _Delta | None = None
     error: Any = None
+    base_resp: BaseResponse | None = None
 
 
 _decode = Decoder(_Event).decode
 
 
 def read(facts: Facts, document: bytes) -> None:
-    event = _decode(document)
+    event = _decode(document, facts)
     choice = facts.choice()
     if delta := event.delta:
         if delta.text:
-            choice.output()
+            choice.text(delta.text)
         elif delta.thinking:
-            choice.reasoning()
+            choice.reasoning(delta.thinking)
         elif delta.partial_json:
-            # Server-side tools stream their input the same way.
-            if choice.ends_in_client_call:
-                note_call(choice, event.index, delta.partial_json)
+            choice.more_arguments(event.index, delta.partial_json)
         else:
             _read_stop(facts, delta)
             _read_usage(facts, event.usage)
@@ -91,6 +92,7 @@ def read(facts: Facts, document: bytes) -> None:
             _read_block(choice, block)
         _read_stop(facts, message)
         _read_usage(facts, message.usage)
+        facts.fail(failure_in(event.base_resp))
     if event.error:
         facts.fail(failure_of(event.error))
 
@@ -99,8 +101,14 @@ def _read_block(choice: Choice, block: _Block) -> None:
     kind = block.type or ""
     if kind == "tool_use":
         choice.client_call()
-    elif block.text or kind.endswith(("_tool_use", "_tool_result")) or kind in ("image", "container_upload"):
-        choice.output()
+    elif block.text:
+        choice.text(block.text)
+    elif block.thinking:
+        choice.reasoning(block.thinking)
+    elif kind.endswith(("_tool_use", "_tool_result")):
+        choice.server_call()
+    elif kind in ("image", "container_upload"):
+        choice.media()
 
 
 def _read_stop(facts: Facts, stopping: _Stopping) -> None:
@@ -109,7 +117,7 @@ def _read_stop(facts: Facts, stopping: _Stopping) -> None:
     if stopping.stop_sequence:  # llama.cpp names it beside `end_turn`
         choice.stop_string = stopping.stop_sequence[:MAX_VALUE_LENGTH]
     if stopping.stop_reason == "refusal" and stopping.stop_details and stopping.stop_details.category:
-        facts.refusal_category = clip(stopping.stop_details.category, 64)
+        facts.refusal_category = stopping.stop_details.category[:MAX_VALUE_LENGTH]
     if facts.max_tokens == 0:
         facts.is_generation = False  # it only warms the cache
 
@@ -126,12 +134,43 @@ def _read_usage(facts: Facts, usage: _Usage | None) -> None:
         )
 
 
+def _recognise(body: Json) -> Recognised | None:
+    kind = text_at(body, "type")
+    if kind == "message" or (body.get("stop_reason") and isinstance(body.get("content"), list)):
+        return Recognised(MESSAGES, Part.WHOLE)
+    if kind.startswith(("message_", "content_block_")):
+        return Recognised(MESSAGES, Part.OPENING if kind == "message_start" else Part.EVENT)
+    if kind == "ping":
+        return Recognised(MESSAGES, Part.TRAILER)
+    return Recognised(MESSAGES, Part.ERROR) if kind == "error" and body.get("error") else None
+
+
+class OutputConfig(Shape):
+    format: Format | None = None
+
+
+class _Request(Request):
+    output_config: OutputConfig | None = None
+    output_format: Format | None = None  # its name in the beta
+
+    def asks_for_json(self) -> bool:
+        return is_json_format((self.output_config and self.output_config.format) or self.output_format)
+
+
+def _envelope(status: int, code: str, message: str) -> Json:
+    kinds = {400: "invalid_request_error", 403: "permission_error", 404: "not_found_error", 504: "timeout_error"}
+    return {"type": "error", "error": {"type": kinds.get(status, "api_error"), "message": message}}
+
+
 MESSAGES = Dialect(
     "anthropic_messages",
     read,
+    _recognise,
     posts=paths(
         r"(?:^|/v\d\w*|/anthropic)/messages"
         r"|/publishers/anthropic/models/(?!count-tokens)(?P<model>[^/:]+):(?:rawPredict|(?P<stream>streamRawPredict))"
     ),
-    error_envelope=anthropic_envelope,
+    read_request=reader_of(_Request),
+    error_envelope=_envelope,
 )
+DIALECTS = (MESSAGES,)

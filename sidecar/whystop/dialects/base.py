@@ -1,61 +1,60 @@
-"""What a dialect provides, and the pieces that most of them share."""
+"""What a dialect provides."""
 
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from enum import Enum, auto
+from typing import Any, NamedTuple
 
-from whystop.dialects.failures import openai_envelope
-from whystop.stops.facts import Choice, Ending, Facts, Failure, is_count
-from whystop.wire.decoding import Decoder, Shape
-from whystop.wire.document import ABRIDGED
+from whystop.dialects.conversation import Conversation
+from whystop.dialects.requests import Request, reader_of
+from whystop.stops.facts import Facts
 
 Reader = Callable[[Facts, bytes], None]  # notes what one JSON document says
-
-_MAX_OPEN_TURNS = 256
-_ORDERLY_CLOSES = (1000, 1001, 1005)
+Json = dict[str, Any]
 
 
-class Conversation:
-    """A WebSocket that carries one generation after another. Subclasses read the messages."""
+class Part(Enum):
+    """How much of a response a document is."""
 
-    def __init__(self, model: str | None, report: Callable[[Facts, Ending], None]) -> None:
-        self.model = model
-        self.max_tokens: int | None = None
-        self.turns: dict[object, Facts] = {}  # those in progress, oldest first
-        self.closed = False  # by either side: what is still on its way belongs to turns that are already recorded
-        self._report = report
-
-    def client_said(self, message: bytes) -> None:
-        raise NotImplementedError
-
-    def server_said(self, message: bytes) -> None:
-        raise NotImplementedError
-
-    def server_closed(self, code: int) -> None:
-        self.end_all(Ending.COMPLETE if code in (1000, 1005) else Ending.BROKEN)
-
-    def begin(self, key: object) -> Facts:
-        if len(self.turns) == _MAX_OPEN_TURNS:
-            oldest = next(iter(self.turns))
-            self.turns[oldest].blind = True
-            self.end(oldest)
-        facts = self.turns[key] = Facts()
-        facts.model, facts.max_tokens = self.model, self.max_tokens
-        facts.status = 101
-        facts.stream = facts.streamed = facts.has_document = True
-        return facts
-
-    def end(self, key: object, ending: Ending = Ending.COMPLETE) -> None:
-        self._report(self.turns.pop(key), ending)
-
-    def end_all(self, ending: Ending) -> None:
-        for key in list(self.turns):
-            self.end(key, ending)
+    WHOLE = auto()
+    OPENING = auto()  # the first event of a stream
+    EVENT = auto()
+    TRAILER = auto()  # an event that can follow the end
+    EITHER = auto()  # an event and a whole response look alike
+    ERROR = auto()  # all of a response, or the end of any API's stream
 
 
-def close_failure(code: int) -> Failure | None:
-    return None if code in _ORDERLY_CLOSES else Failure((f"websocket_{code}",), 500 if code >= 1011 else None)
+class Recognised(NamedTuple):
+    dialect: "Dialect"
+    part: Part
+    response_id: str | None = None  # where each event repeats it
+    model: str | None = None  # likewise, in APIs that may give no id
+
+
+def openai_envelope(status: int, code: str, message: str) -> Json:
+    kind = "server_error" if status >= 500 else "invalid_request_error"
+    return {"error": {"message": message, "type": kind, "code": code}}
+
+
+def flat_envelope(status: int, code: str, message: str) -> Json:
+    return {"message": message, "code": code}
+
+
+@dataclass(frozen=True, eq=False)
+class Dialect:
+    name: str
+    read: Reader | None = None
+    recognise: Callable[[Json], Recognised | None] | None = None  # by its marks, where no path says
+    posts: re.Pattern[str] | None = None  # paths that start a generation
+    shared_posts: re.Pattern[str] | None = None  # those of them that other APIs use too, so that the marks decide
+    polls: re.Pattern[str] | None = None  # paths that show a background job
+    sockets: re.Pattern[str] | None = None
+    conversation: type[Conversation] | None = None
+    read_request: Reader = reader_of(Request)  # noqa: RUF009
+    read_headers: Callable[[Facts, Mapping[str, str]], None] | None = None
+    error_envelope: Callable[[int, str, str], Json] = openai_envelope  # our own errors, as its SDKs expect them
+    operation: str = "chat"  # in OpenTelemetry's GenAI conventions
 
 
 def paths(pattern: str) -> re.Pattern[str]:
@@ -63,52 +62,17 @@ def paths(pattern: str) -> re.Pattern[str]:
     return re.compile(f"(?:{pattern})/?$")
 
 
-def note_request(facts: Facts, model: str | None, stream: bool | None, max_tokens: int | None) -> None:
-    """The path comes first: where it names the model or the framing, the server obeys it."""
-    facts.model = facts.model or (model[:512] if model else None)
-    if facts.stream is None:
-        facts.stream = bool(stream)
-    if is_count(max_tokens):
-        facts.max_tokens = max_tokens
+def text_at(body: Json, name: str) -> str:
+    """For marks, which must expect any JSON at all. These give an empty value for one of another type."""
+    value = body.get(name)
+    return value if isinstance(value, str) else ""
 
 
-def note_call(choice: Choice, call: object, arguments: object) -> None:
-    """A tool call that the client must run, with all or a fragment of its arguments."""
-    choice.client_call()
-    if arguments == ABRIDGED:
-        choice.skip_arguments(call)
-    elif arguments and isinstance(arguments, str):
-        choice.add_arguments(call, arguments)
+def object_at(body: Json, name: str) -> Json:
+    value = body.get(name)
+    return value if isinstance(value, dict) else {}
 
 
-class _Request(Shape):
-    model: str | None = None
-    stream: bool | None = None
-    max_tokens: int | None = None
-    max_completion_tokens: int | None = None
-    max_output_tokens: int | None = None
-    n: int | None = None
-
-
-_decode_request = Decoder(_Request).decode
-
-
-def read_flat_request(facts: Facts, document: bytes) -> None:
-    request = _decode_request(document)
-    limit = request.max_completion_tokens or request.max_output_tokens or request.max_tokens
-    note_request(facts, request.model, request.stream, limit)
-    facts.choices_asked = request.n
-
-
-@dataclass(frozen=True, eq=False)
-class Dialect:
-    name: str
-    read: Reader | None = None
-    posts: re.Pattern[str] | None = None  # paths that start a generation
-    polls: re.Pattern[str] | None = None  # paths that show a background job
-    sockets: re.Pattern[str] | None = None
-    conversation: type[Conversation] | None = None
-    read_request: Reader = read_flat_request
-    read_headers: Callable[[Facts, Mapping[str, str]], None] | None = None
-    error_envelope: Callable[[int, str, str], dict[str, Any]] = openai_envelope  # from status, code and message
-    operation: str = "chat"  # in OpenTelemetry's GenAI conventions
+def first_at(body: Json, name: str) -> Json:
+    value = body.get(name)
+    return value[0] if isinstance(value, list) and value and isinstance(value[0], dict) else {}

@@ -1,13 +1,17 @@
 """Bedrock Converse. Nova answers InvokeModel in the same shapes."""
 
-from collections.abc import Mapping
 from typing import Any
 
-from whystop.dialects.base import Dialect, note_call, note_request, paths
-from whystop.dialects.failures import failure_of, flat_envelope
-from whystop.dialects.gemini import Camel
-from whystop.stops.facts import Choice, Facts
-from whystop.wire.decoding import Decoder, Shape
+from msgspec import Raw
+
+from whystop.dialects.base import Dialect, Json, Part, Recognised, flat_envelope, object_at, paths
+from whystop.dialects.failures import failure_of
+from whystop.dialects.requests import Format, Request, is_json_format, reader_of
+from whystop.stops.choice import Choice
+from whystop.stops.facts import Facts
+from whystop.wire.decoding import ABSENT, Camel, Decoder, Shape, is_filled
+
+_EVENT_NAMES = ("messageStart", "contentBlockStart", "contentBlockDelta", "contentBlockStop", "messageStop")
 
 
 class _ToolUse(Shape):
@@ -15,10 +19,19 @@ class _ToolUse(Shape):
     input: Any = None
 
 
+class _Text(Shape):
+    text: str | None = None
+
+
+class _Reasoning(Camel):
+    text: str | None = None  # in a stream
+    reasoning_text: _Text | None = None
+
+
 class _Block(Camel):
     text: str | None = None
     tool_use: _ToolUse | None = None
-    reasoning_content: Shape | None = None
+    reasoning_content: _Reasoning | None = None
     citations_content: Shape | None = None
     tool_result: Any = None
     image: Shape | None = None
@@ -54,8 +67,8 @@ class _ModelFields(Shape):
 
 
 class _End(Camel):
-    stop_reason: str | None = None
-    additional_model_response_fields: _ModelFields | None = None
+    stop_reason: Any = None
+    additional_model_response_fields: _ModelFields | str | None = None  # any JSON that the model chooses
     usage: _Usage | None = None
 
 
@@ -74,13 +87,11 @@ _decode = Decoder(_Event).decode
 
 
 def read(facts: Facts, document: bytes) -> None:
-    event = _decode(document)
+    event = _decode(document, facts)
     choice = facts.choice()
     if step := event.content_block_delta or event.content_block_start:
         if step.delta and step.delta.tool_use:
-            # Server-side tools stream their input the same way.
-            if choice.ends_in_client_call:
-                note_call(choice, step.content_block_index, step.delta.tool_use.input)
+            choice.more_arguments(step.content_block_index, step.delta.tool_use.input)
         elif block := step.delta or step.start:
             _read_block(choice, block)
         return
@@ -90,7 +101,7 @@ def read(facts: Facts, document: bytes) -> None:
     end = event.message_stop or event.metadata or event
     facts.closed |= event.message_stop is not None
     choice.stop(end.stop_reason)
-    if end.stop_reason == "stop_sequence" and end.additional_model_response_fields:
+    if end.stop_reason == "stop_sequence" and isinstance(end.additional_model_response_fields, _ModelFields):
         choice.stop_string = end.additional_model_response_fields.stop_sequence
     if usage := end.usage:
         facts.input_excludes_cache = True
@@ -103,51 +114,69 @@ def read(facts: Facts, document: bytes) -> None:
 def _read_block(choice: Choice, block: _Block) -> None:
     if block.tool_use and block.tool_use.type != "server_tool_use":
         choice.client_call()
-    elif block.reasoning_content:
-        choice.reasoning()
-    elif block.text or any(
-        (block.tool_use, block.tool_result, block.citations_content, block.image, block.audio, block.video)
-    ):
-        choice.output()
+    elif block.tool_use or block.tool_result:
+        choice.server_call()
+    elif thought := block.reasoning_content:
+        choice.reasoning((thought.reasoning_text or thought).text or "")
+    elif block.text:
+        choice.text(block.text)
+    elif block.citations_content or block.image or block.audio or block.video:
+        choice.media()
 
 
-class _Limits(Shape):
-    """Every model family has its own name for the output limit."""
+def _recognise(body: Json) -> Recognised | None:
+    if body.get("stopReason") or "message" in object_at(body, "output"):
+        return Recognised(CONVERSE, Part.WHOLE)
+    if not body.keys().isdisjoint(_EVENT_NAMES):
+        return Recognised(CONVERSE, Part.OPENING if "messageStart" in body else Part.EVENT)
+    return Recognised(CONVERSE, Part.TRAILER) if "usage" in object_at(body, "metadata") else None
 
+
+class _InferenceConfig(Shape):
     maxTokens: int | None = None
-    maxTokenCount: int | None = None
-    max_new_tokens: int | None = None
-    max_gen_len: int | None = None
-    max_tokens_to_sample: int | None = None
-    max_completion_tokens: int | None = None
-    max_tokens: int | None = None
+    max_new_tokens: int | None = None  # Nova's own spelling
 
 
-class _Request(_Limits):
-    inferenceConfig: _Limits | None = None
-    textGenerationConfig: _Limits | None = None
+class _ToolChoice(Shape):
+    any: Shape | None = None
+    tool: Shape | None = None
 
 
-_decode_request = Decoder(_Request).decode
+class _ToolConfig(Shape):
+    tools: Raw = ABSENT
+    toolChoice: _ToolChoice | None = None
 
 
-def read_request(facts: Facts, document: bytes) -> None:
-    request = _decode_request(document)
-    limits = request.inferenceConfig or request.textGenerationConfig or request
-    values = (getattr(limits, name) for name in _Limits.__struct_fields__)
-    note_request(facts, None, False, next((value for value in values if value is not None), None))
+class _OutputConfig(Shape):
+    textFormat: Format | None = None
 
 
-def read_headers(facts: Facts, headers: Mapping[str, str]) -> None:
-    if error_type := headers.get("x-amzn-errortype"):
-        facts.fail(failure_of({"type": error_type.partition(":")[0]}))
+class ConverseRequest(Request):
+    inferenceConfig: _InferenceConfig | None = None
+    toolConfig: _ToolConfig | None = None
+    outputConfig: _OutputConfig | None = None
+
+    def output_limit(self) -> int | None:
+        config = self.inferenceConfig or _InferenceConfig()
+        return config.maxTokens or config.max_new_tokens or super().output_limit()
+
+    def offers_tools(self) -> bool:
+        return is_filled(self.toolConfig.tools) if self.toolConfig else super().offers_tools()
+
+    def forces_call(self) -> bool:
+        choice = self.toolConfig.toolChoice if self.toolConfig else None
+        return bool(choice.any or choice.tool) if choice else super().forces_call()
+
+    def asks_for_json(self) -> bool:
+        return self.outputConfig is not None and is_json_format(self.outputConfig.textFormat)
 
 
 CONVERSE = Dialect(
     "bedrock_converse",
     read,
+    _recognise,
     posts=paths(r"/model/(?P<model>[^/]+|arn:.+)/converse(?P<stream>-stream)?"),
-    read_request=read_request,
-    read_headers=read_headers,
+    read_request=reader_of(ConverseRequest),
     error_envelope=flat_envelope,
 )
+DIALECTS = (CONVERSE,)

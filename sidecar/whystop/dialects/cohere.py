@@ -2,11 +2,15 @@
 
 from typing import Any
 
-from whystop.dialects.base import Dialect, note_call, paths
-from whystop.dialects.failures import failure_of, flat_envelope
+from whystop.dialects.base import Dialect, Json, Part, Recognised, flat_envelope, object_at, paths, text_at
+from whystop.dialects.failures import failure_of
 from whystop.dialects.openai_chat import ToolCall
-from whystop.stops.facts import Choice, Facts
+from whystop.dialects.requests import Format, Request, is_json_format, reader_of
+from whystop.stops.choice import Choice
+from whystop.stops.facts import Facts
 from whystop.wire.decoding import Decoder, Shape
+
+_EVENT_PREFIXES = ("message-", "content-", "tool-", "citation-", "stream-", "text-generation", "search-")
 
 
 class _Content(Shape):
@@ -34,7 +38,7 @@ class _Usage(Shape):
 
 
 class _Answer(Shape):
-    finish_reason: str | None = None
+    finish_reason: Any = None
     message: _Message | str | None = None
     usage: _Usage | None = None
     error: Any = None
@@ -62,7 +66,7 @@ _decode = Decoder(_Event).decode
 
 
 def read(facts: Facts, document: bytes) -> None:
-    event = _decode(document)
+    event = _decode(document, facts)
     facts.identify(event.id or event.generation_id, None)
     facts.streamed |= event.event_type is not None
     facts.closed |= event.type == "message-end" or event.event_type == "stream-end"
@@ -75,7 +79,7 @@ def read(facts: Facts, document: bytes) -> None:
         if isinstance(answer.message, _Message):
             _read_message(choice, answer.message, event.index or 0)
         if answer.text:
-            choice.output()
+            (choice.text if event.event_type == "text-generation" else choice.whole_message)(answer.text)
         if answer.tool_calls:
             choice.client_call()
         choice.stop(answer.finish_reason)
@@ -86,15 +90,40 @@ def read(facts: Facts, document: bytes) -> None:
 
 def _read_message(choice: Choice, message: _Message, index: int) -> None:
     if message.tool_plan:
-        choice.reasoning()
+        choice.reasoning(message.tool_plan)
     for content in [message.content] if isinstance(message.content, _Content) else message.content or ():
         if content.text:
-            choice.output()
+            choice.text(content.text)
         elif content.thinking:
-            choice.reasoning()
+            choice.reasoning(content.thinking)
     calls = [message.tool_calls] if isinstance(message.tool_calls, ToolCall) else message.tool_calls or ()
     for position, call in enumerate(calls, index):
-        note_call(choice, position, call.function.arguments if call.function else None)
+        choice.client_call(position, call.function.arguments if call.function else None)
 
 
-CHAT = Dialect("cohere_chat", read, posts=paths(r"/v[12]/chat"), error_envelope=flat_envelope)
+def _recognise(body: Json) -> Recognised | None:
+    if (kind := text_at(body, "event_type") or text_at(body, "type")).startswith(_EVENT_PREFIXES):
+        return Recognised(CHAT, Part.OPENING if kind in ("message-start", "stream-start") else Part.EVENT)
+    message = object_at(body, "message")
+    is_an_answer = "message" in body and (body.get("finish_reason") or message.get("role") == "assistant")
+    return Recognised(CHAT, Part.WHOLE) if body.get("generation_id") or (body.get("id") and is_an_answer) else None
+
+
+class _Request(Request):
+    response_format: Format | None = None
+
+    def asks_for_json(self) -> bool:
+        return is_json_format(self.response_format)
+
+
+_PATHS = paths(r"(?<!/api)/v1/chat|/v2/chat")  # /api/v1/chat is LM Studio's own API, which gives no stop value
+CHAT = Dialect(
+    "cohere_chat",
+    read,
+    _recognise,
+    posts=_PATHS,
+    shared_posts=_PATHS,
+    read_request=reader_of(_Request),
+    error_envelope=flat_envelope,
+)
+DIALECTS = (CHAT,)

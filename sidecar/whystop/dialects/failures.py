@@ -1,24 +1,56 @@
-"""Error objects: reading the provider's, and writing our own in the shape that the caller's SDK expects."""
+"""Reads a provider's error object. The shapes mix freely behind gateways, so all dialects share this."""
 
+from collections.abc import Iterator, Mapping
 from typing import Any
 
-from whystop.stops.facts import Facts, Failure, is_code
-from whystop.text import clip
+from whystop.stops.choice import MAX_VALUE_LENGTH
+from whystop.stops.facts import Facts
+from whystop.stops.failure import Failure
 from whystop.wire.decoding import Decoder, Shape
 
-_MAX_NAME = 64
+MAX_MESSAGE = 2048
+_MAX_DETAILS = 8
+_CODE_FIELDS = ("code", "error_type", "error_code", "reason")
+_MESSAGE_FIELDS = ("message", "Message", "msg", "detail", "error_msg", "raw")
+_NESTED_FIELDS = ("metadata", "details", "innererror", "detail")
 
 
 def failure_of(error: object) -> Failure | None:
-    """Only an error's codes are kept: its message can quote the prompt or the key."""
+    if not error:
+        return None
     if not isinstance(error, dict):
-        return Failure() if error else None
+        return Failure(message=error[:MAX_MESSAGE] if isinstance(error, str) else "")
     if not any(error.values()):  # some servers send a blank error with every success
         return None
     fields = [error.get(name) for name in ("code", "status", "type")]
-    names = tuple(clip(field, _MAX_NAME) for field in fields if isinstance(field, str) and is_code(field))
-    statuses = map(_status_in, (*fields, error.get("http_status_code")))
-    return Failure(names, next(filter(None, statuses), None))
+    names = tuple(field[:MAX_VALUE_LENGTH] for field in fields if field and isinstance(field, str))
+    statuses = map(_status_in, (*fields, error.get("http_status_code"), error.get("status_code")))
+    parts = [error, *_nested_parts(error)]
+    hints = [part.get(name) for part in parts for name in _CODE_FIELDS]
+    messages = [part.get(name) for part in parts for name in _MESSAGE_FIELDS]
+    return Failure(
+        names,
+        next(filter(None, statuses), None),
+        tuple(str(hint)[:MAX_VALUE_LENGTH] for hint in hints if type(hint) in (str, int) and hint not in names),
+        " ".join(text[:MAX_MESSAGE] for text in (*_quota_names(parts), *messages) if isinstance(text, str))[
+            :MAX_MESSAGE
+        ],
+    )
+
+
+def _nested_parts(error: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    for name in _NESTED_FIELDS:
+        value = error.get(name)
+        # A list under `detail` is a validator's, and quotes the request.
+        items = value[:_MAX_DETAILS] if isinstance(value, list) and name != "detail" else [value]
+        yield from (item for item in items if isinstance(item, dict))
+
+
+def _quota_names(parts: list[dict[str, Any]]) -> Iterator[object]:
+    """Google words every quota alike. Only its name says whether it lasts a minute or a day."""
+    for part in parts:
+        if isinstance(violations := part.get("violations"), list):
+            yield from (each.get("quotaId") for each in violations[:_MAX_DETAILS] if isinstance(each, dict))
 
 
 def _status_in(field: object) -> int | None:
@@ -27,11 +59,33 @@ def _status_in(field: object) -> int | None:
     return field if isinstance(field, int) and 400 <= field < 600 else None
 
 
+class BaseResponse(Shape):
+    """MiniMax says here, under a 200, whether the call failed."""
+
+    status_code: int | None = None
+    status_msg: str | None = None
+
+
+def failure_in(base: BaseResponse | None) -> Failure | None:
+    return (
+        failure_of({"code": str(base.status_code), "message": base.status_msg}) if base and base.status_code else None
+    )
+
+
 class _ErrorBody(Shape):
     error: Any = None
+    errors: Any = None  # Cloudflare
+    base_resp: BaseResponse | None = None
+    # Where the error is not nested
     code: Any = None
     status: Any = None
     type: Any = None
+    error_type: Any = None
+    error_code: Any = None
+    message: Any = None
+    Message: Any = None
+    msg: Any = None
+    detail: Any = None
 
 
 _decode = Decoder(_ErrorBody).decode
@@ -40,26 +94,16 @@ _decode = Decoder(_ErrorBody).decode
 def read_error_body(facts: Facts, document: bytes) -> None:
     """An error whose fields may be nested under `error` or flat."""
     body = _decode(document)
-    flat = {"code": body.code, "status": body.status, "type": None if body.type == "error" else body.type}
-    if nested := failure_of(body.error):
-        facts.fail(Failure(nested.names, nested.status or _status_in(body.status)))
+    flat = {name: getattr(body, name) for name in body.__struct_fields__}
+    if body.type == "error":
+        del flat["type"]
+    facts.fail(failure_of(body.error))
+    facts.fail(failure_of(body.errors[0]) if body.errors and isinstance(body.errors, list) else None)
+    facts.fail(failure_in(body.base_resp))
     facts.fail(failure_of(flat) or Failure())
 
 
-def openai_envelope(status: int, code: str, message: str) -> dict[str, Any]:
-    kind = "server_error" if status >= 500 else "invalid_request_error"
-    return {"error": {"message": message, "type": kind, "code": code}}
-
-
-def anthropic_envelope(status: int, code: str, message: str) -> dict[str, Any]:
-    kinds = {400: "invalid_request_error", 403: "permission_error", 404: "not_found_error", 504: "timeout_error"}
-    return {"type": "error", "error": {"type": kinds.get(status, "api_error"), "message": message}}
-
-
-def google_envelope(status: int, code: str, message: str) -> dict[str, Any]:
-    kinds = {400: "INVALID_ARGUMENT", 403: "PERMISSION_DENIED", 404: "NOT_FOUND", 504: "DEADLINE_EXCEEDED"}
-    return {"error": {"code": status, "message": message, "status": kinds.get(status, "UNAVAILABLE")}}
-
-
-def flat_envelope(status: int, code: str, message: str) -> dict[str, Any]:
-    return {"message": message, "code": code}
+def read_error_headers(facts: Facts, headers: Mapping[str, str]) -> None:
+    facts.should_retry = {"true": True, "false": False}.get(headers.get("x-should-retry", "").lower())
+    if error_type := headers.get("x-amzn-errortype"):
+        facts.fail(failure_of({"type": error_type.partition(":")[0]}))

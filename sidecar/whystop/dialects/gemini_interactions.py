@@ -2,11 +2,13 @@
 
 from typing import Any
 
-from whystop.dialects.base import Dialect, note_call, paths
-from whystop.dialects.failures import failure_of, google_envelope, read_error_body
-from whystop.dialects.gemini import read_request
+from whystop.dialects.base import Dialect, Json, Part, Recognised, paths, text_at
+from whystop.dialects.failures import failure_of, read_error_body
+from whystop.dialects.gemini import google_envelope
 from whystop.dialects.openai_responses import UNFINISHED
-from whystop.stops.facts import Choice, Facts
+from whystop.dialects.requests import Request, ToolChoice, forces_a_call, reader_of
+from whystop.stops.choice import Choice
+from whystop.stops.facts import Facts
 from whystop.wire.decoding import Decoder, Shape
 
 _MEDIA = ("image", "audio", "video", "document")
@@ -34,7 +36,7 @@ class _Interaction(Shape):
     id: str | None = None
     model: str | None = None
     agent: str | None = None
-    status: str | None = None
+    status: Any = None
     steps: list[_Step] | None = None
     outputs: list[_Step] | None = None  # what steps were called in the beta
     usage: _Usage | None = None
@@ -57,9 +59,9 @@ _decode = Decoder(_Event).decode
 
 
 def read(facts: Facts, document: bytes) -> None:
-    event = _decode(document)
+    event = _decode(document, facts)
     if step := event.step or event.delta:
-        _read_step(facts.choice(), step, event.index)
+        _read_step(facts.choice(), step, event.index, whole=False)
     elif event.event_type == "error":
         read_error_body(facts, document)
     else:
@@ -72,14 +74,14 @@ def _read_interaction(facts: Facts, interaction: _Interaction) -> None:
     facts.identify(interaction.id, interaction.model or interaction.agent)
     choice = facts.choice()
     if interaction.status:
-        facts.unfinished = interaction.status in UNFINISHED
+        facts.unfinished = isinstance(interaction.status, str) and interaction.status in UNFINISHED
         if not facts.unfinished:
             choice.stop(interaction.status)
     steps = interaction.steps or interaction.outputs or []
     # A fetched interaction lists its input too, and only what follows that is the answer.
     inputs = [n for n, step in enumerate(steps, 1) if step.type in ("user_input", "function_result")]
     for step in steps[inputs[-1] if inputs else 0 :]:
-        _read_step(choice, step, None)
+        _read_step(choice, step, None, whole=True)
     facts.fail(failure_of(interaction.error))
     if interaction.status == "failed" and interaction.errors:
         facts.fail(failure_of(interaction.errors[0]))
@@ -93,28 +95,81 @@ def _read_interaction(facts: Facts, interaction: _Interaction) -> None:
         )
 
 
-def _read_step(choice: Choice, step: _Step, index: int | None) -> None:
+def _read_step(choice: Choice, step: _Step, index: int | None, *, whole: bool) -> None:
     kind = step.type or ""
     if kind == "function_call":
         choice.client_call()
     elif kind == "arguments_delta":
-        if choice.ends_in_client_call:
-            note_call(choice, index, step.arguments)
+        choice.more_arguments(index, step.arguments)
     elif kind == "thought_summary":
-        choice.reasoning()
+        choice.reasoning((step.content.text or "") if isinstance(step.content, _Content) else "")
+    elif kind.endswith("_call"):
+        choice.server_call()
     elif kind == "model_output":
-        if isinstance(step.content, list) and any(part.text or part.type in _MEDIA for part in step.content):
-            choice.output()
-    elif (kind == "text" and step.text) or kind in _MEDIA or kind.endswith("_call"):
-        choice.output()
+        _read_output(choice, step.content if isinstance(step.content, list) else [], whole=whole)
+    elif kind == "text" or kind in _MEDIA:
+        _read_output(choice, [step], whole=whole)
+
+
+def _read_output(choice: Choice, parts: list[_Content], *, whole: bool) -> None:
+    if any(part.type in _MEDIA for part in parts):
+        choice.media()
+    if text := "".join(part.text for part in parts if part.text):
+        (choice.whole_message if whole else choice.text)(text)
+
+
+def _recognise(body: Json) -> Recognised | None:
+    has_steps = body.get("status") and body.get("model") and (body.get("steps") or body.get("outputs"))
+    if has_steps or body.get("object") == "interaction":
+        return Recognised(INTERACTIONS, Part.WHOLE)
+    if (kind := text_at(body, "event_type")).startswith(("interaction.", "step.", "content.")):
+        return Recognised(INTERACTIONS, Part.OPENING if kind == "interaction.created" else Part.EVENT)
+    return None
+
+
+class _Config(Shape):
+    max_output_tokens: int | None = None
+    tool_choice: ToolChoice | str | None = None
+
+
+class _Format(Shape):
+    type: str | None = None
+    mime_type: str | None = None
+
+
+class _Request(Request):
+    agent: str | None = None
+    background: bool | None = None
+    generation_config: _Config | None = None
+    response_format: list[_Format] | _Format | None = None  # one for each medium, or in the beta a bare schema
+    response_mime_type: str | None = None
+
+    def output_limit(self) -> int | None:
+        return self.generation_config.max_output_tokens if self.generation_config else None
+
+    def forces_call(self) -> bool:
+        return self.generation_config is not None and forces_a_call(self.generation_config.tool_choice)
+
+    def asks_for_json(self) -> bool:
+        formats = [self.response_format] if isinstance(self.response_format, _Format) else self.response_format or []
+        mime_types = [self.response_mime_type, *(each.mime_type for each in formats)]
+        return "application/json" in mime_types or any(each.type in ("object", "array") for each in formats)
+
+    def note(self, facts: Facts, document: bytes) -> None:
+        self.model = self.model or self.agent
+        super().note(facts, document)
+        if self.background:  # an interaction does not repeat this
+            facts.background = True
 
 
 INTERACTIONS = Dialect(
     "gemini_interactions",
     read,
+    _recognise,
     posts=paths("/interactions"),
     polls=paths(r"/interactions/[^/]+(?P<cancel>/cancel)?"),
-    read_request=read_request,
+    read_request=reader_of(_Request),
     error_envelope=google_envelope,
     operation="generate_content",
 )
+DIALECTS = (INTERACTIONS,)

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from whystop.dialects.base import Conversation, Dialect, close_failure, paths
-from whystop.dialects.failures import google_envelope
-from whystop.dialects.gemini import Camel, Content, Request, Usage, read_content, read_usage
-from whystop.stops.facts import Ending, Facts, is_count
-from whystop.wire.decoding import Decoder, Shape
+from whystop.dialects.base import Dialect, paths
+from whystop.dialects.conversation import Conversation, close_failure
+from whystop.dialects.gemini import Content, GenerateRequest, Usage, google_envelope, read_content, read_usage
+from whystop.stops.facts import MAX_ID_LENGTH, Ending, Facts, is_count
+from whystop.wire.decoding import Camel, Decoder, Shape
 
 _TURN = None  # the key of the only turn
 _DEFAULT_REASON = "turn_complete_reason_unspecified"  # protobuf JSON leaves a default out
@@ -37,7 +37,7 @@ class _ToolResponse(Shape):
 
 
 class _ClientMessage(Shape):
-    setup: Request | None = None
+    setup: GenerateRequest | None = None
     clientContent: _ClientContent | None = None
     client_content: _ClientContent | None = None
     realtimeInput: _RealtimeInput | None = None
@@ -56,7 +56,7 @@ class _ServerContent(Camel):
     interrupted: bool | None = None
     generation_complete: bool | None = None
     turn_complete: bool | None = None
-    turn_complete_reason: str | int | None = None
+    turn_complete_reason: Any = None
 
 
 class _ServerMessage(Camel):
@@ -71,18 +71,18 @@ _decode_server = Decoder(_ServerMessage).decode
 
 class _Session(Conversation):
     _awaiting_setup = False
-    _unanswered_input = False  # such as audio, where the server decides when a turn starts
     _tool_turn_may_complete = False  # its turnComplete can cross the tool response
 
     def client_said(self, message: bytes) -> None:
         said = _decode_client(message)
         if said.setup:
-            self.model = (said.setup.model or "").rpartition("/")[2][:512] or None
-            self.max_tokens = said.setup.limit if is_count(said.setup.limit) else None
+            self.model = (said.setup.model or "").rpartition("/")[2][:MAX_ID_LENGTH] or None
+            self.max_tokens = limit if is_count(limit := said.setup.output_limit()) else None
+            self.offers_tools = said.setup.offers_tools()
             self._awaiting_setup = True
             return
-        self._unanswered_input = True
         results = said.toolResponse or said.tool_response
+        self.has_unanswered_input |= not results
         if results and self.turns and self._turn().choice().has_client_call:
             # The model stopped for these results, and what it says next is a new answer.
             self._turn().choice().implied_value = _DEFAULT_REASON
@@ -94,7 +94,7 @@ class _Session(Conversation):
 
     def server_said(self, message: bytes) -> None:
         self._awaiting_setup = False
-        said = _decode_server(message)
+        said = _decode_server(message, self)
         content = said.server_content or _ServerContent()
         if content.model_turn:
             choice = self._turn().choice()
@@ -104,21 +104,22 @@ class _Session(Conversation):
         if said.tool_call:
             choice = self._turn().choice()
             choice.client_call()
+            self.has_unanswered_input = False
             choice.implied_value = _DEFAULT_REASON
         if content.turn_complete_reason:
             self._turn().choice().stop(content.turn_complete_reason)
         if self.turns:
             self._read_progress(self._turn(), content, said.usage_metadata)
         if content.turn_complete:
-            self._unanswered_input = self._tool_turn_may_complete = False
+            self.has_unanswered_input = self._tool_turn_may_complete = False
 
     def _read_progress(self, facts: Facts, content: _ServerContent, usage: Usage | None) -> None:
         choice = facts.choice()
         if content.output_transcription and content.output_transcription.text:
-            choice.output()
+            choice.media()  # the words of its speech
         if content.interrupted:
             choice.stop("interrupted")
-        begun = bool(choice.first_output_at or choice.values)
+        begun = facts.has_begun or bool(choice.values)
         if self._tool_turn_may_complete and not begun:
             if content.turn_complete:  # or the answer was empty, so it counts only if it goes on or fails
                 facts.is_generation = False
@@ -132,11 +133,13 @@ class _Session(Conversation):
             facts.closed = True
             self.end(_TURN)
 
-    def server_closed(self, code: int) -> None:
+    def server_closed(self, code: int, reason: str) -> None:
         """A close code is this API's only way to report an error."""
-        if (failure := close_failure(code)) and (self.turns or self._awaiting_setup or self._unanswered_input):
+        if (failure := close_failure(code, reason)) and (
+            self.turns or self._awaiting_setup or self.has_unanswered_input
+        ):
             self._turn().fail(failure)
-        super().server_closed(code)
+        super().server_closed(code, reason)
 
     def end(self, key: object, ending: Ending = Ending.COMPLETE) -> None:
         self.turns[key].is_generation |= ending is Ending.BROKEN
@@ -168,3 +171,4 @@ LIVE = Dialect(
     error_envelope=google_envelope,
     operation="generate_content",
 )
+DIALECTS = (LIVE,)

@@ -2,11 +2,23 @@
 
 from typing import Any
 
-from whystop.dialects.base import Dialect, note_call, paths
-from whystop.dialects.failures import failure_of, read_error_body
-from whystop.stops.facts import MAX_VALUE_LENGTH, Choice, Facts
-from whystop.text import clip
-from whystop.wire.decoding import Decoder, Shape
+from msgspec import Raw
+
+from whystop.dialects.base import Dialect, Json, Part, Recognised, first_at, paths, text_at
+from whystop.dialects.failures import BaseResponse, failure_in, failure_of, read_error_body
+from whystop.dialects.llama_cpp import CompletionRequest
+from whystop.dialects.requests import (
+    Format,
+    ToolChoice,
+    forces_a_call,
+    is_json_format,
+    measure_prompt,
+    prepare_to_measure,
+    reader_of,
+)
+from whystop.stops.choice import MAX_VALUE_LENGTH, Choice
+from whystop.stops.facts import Facts
+from whystop.wire.decoding import ABSENT, Decoder, Shape, is_filled
 
 
 class Function(Shape):
@@ -25,15 +37,19 @@ class _Part(Shape):
     text: str | None = None
 
 
+class _Audio(Shape):
+    expires_at: Any = None
+
+
 class _Message(Shape):
-    content: str | list[_Part] | None = None
+    content: str | list[_Part] | Shape | None = None  # Cloudflare sends a JSON answer as an object
     refusal: str | None = None
     reasoning: Any = None
     reasoning_content: Any = None
     executed_tools: list[Shape] | None = None  # Groq ran these itself
     tool_calls: list[ToolCall] | None = None
     function_call: Function | None = None
-    audio: Any = None
+    audio: _Audio | None = None
     images: Any = None
 
 
@@ -60,9 +76,9 @@ class _Choice(Shape):
     delta: _Message | None = None
     message: _Message | None = None
     text: str | None = None
-    finish_reason: str | int | None = None
-    native_finish_reason: str | None = None  # OpenRouter
-    stop_reason: str | int | None = None  # vLLM
+    finish_reason: Any = None
+    native_finish_reason: Any = None  # OpenRouter
+    stop_reason: Any = None  # vLLM
     matched_stop: Any = None  # SGLang
     usage: _Usage | None = None  # Moonshot
     error: Any = None
@@ -88,6 +104,8 @@ class _Completion(Shape):
     error: Any = None
     x_groq: _Groq | None = None
     timings: _Timings | None = None
+    base_resp: BaseResponse | None = None
+    system_fingerprint: str | None = None
 
 
 _decode = Decoder(_Completion).decode
@@ -96,7 +114,9 @@ _NUMERIC_FAULT = "NaN happened"
 
 
 def read(facts: Facts, document: bytes) -> None:
-    body = _decode(document)
+    body = _decode(document, facts)
+    if facts.measure_prompt:
+        measure_prompt(facts, needed=body.system_fingerprint == "fp_ollama")
     if facts.response_model is None or facts.response_id is None:
         facts.identify(body.id, body.model)
     if body.choices:
@@ -108,6 +128,8 @@ def read(facts: Facts, document: bytes) -> None:
         read_error_body(facts, document)
     if body.error:
         facts.fail(failure_of(body.error))
+    if body.base_resp:
+        facts.fail(failure_in(body.base_resp))
     if body.x_groq:
         facts.fail(failure_of(body.x_groq.error))
         body.usage = body.usage or body.x_groq.usage
@@ -119,43 +141,78 @@ def read(facts: Facts, document: bytes) -> None:
 
 def _read_choice(choice: Choice, found: _Choice) -> None:
     if found.delta:
-        _read_message(choice, found.delta)
+        _read_delta(choice, found.delta)
     if found.message:
-        # A stream may repeat the whole message beside its deltas.
-        _read_message(choice, found.message, check_arguments=not choice.has_client_call)
+        _read_whole_message(choice, found.message)
     if found.text:
-        choice.output()
+        choice.text(found.text)
     if found.finish_reason is not None:
         choice.stop(found.finish_reason)
         matched = found.stop_reason or found.matched_stop
         if matched == _NUMERIC_FAULT:
-            choice.native_value = _NUMERIC_FAULT
+            choice.native_stop(matched)
         elif isinstance(matched, str) and matched not in (found.finish_reason, "end_turn"):
             choice.stop_string = matched[:MAX_VALUE_LENGTH]
     if found.native_finish_reason:
-        choice.native_value = clip(found.native_finish_reason, MAX_VALUE_LENGTH)
+        choice.native_stop(found.native_finish_reason)
     if found.error:
         choice.failure = choice.failure or failure_of(found.error)
 
 
-def _read_message(choice: Choice, message: _Message, *, check_arguments: bool = True) -> None:
+def _read_delta(choice: Choice, delta: _Message) -> None:
+    if thought := delta.reasoning or delta.reasoning_content:
+        choice.reasoning(thought if isinstance(thought, str) else "")
+    if (content := delta.content) and (text := content if isinstance(content, str) else _text_of(choice, content)):
+        choice.text(text)
+    if delta.refusal or delta.audio or delta.images or delta.executed_tools:
+        _read_other_output(choice, delta)
+        if delta.audio and delta.audio.expires_at:  # a stream of audio ends with this, and has no stop value
+            choice.implied_value = "stop"
+    if delta.tool_calls or delta.function_call:
+        _read_calls(choice, delta, check_arguments=True)
+
+
+def _read_whole_message(choice: Choice, message: _Message) -> None:
+    """A stream may repeat the whole message beside its deltas."""
+    if isinstance(thought := message.reasoning or message.reasoning_content, str):
+        choice.whole_reasoning(thought)
+    _read_other_output(choice, message)
     if content := message.content:
-        if isinstance(content, str):
-            # Some servers pad a tool call with a line break.
-            if not (choice.ends_in_client_call and content.isspace()):
-                choice.output()
-        else:
-            for part in content:
-                _read_part(choice, part)
-    elif message.reasoning or message.reasoning_content:
-        choice.reasoning()
+        choice.whole_message(content if isinstance(content, str) else _text_of(choice, content))
+    if message.tool_calls or message.function_call:
+        _read_calls(choice, message, check_arguments=not choice.has_client_call)
+
+
+def _text_of(choice: Choice, content: list[_Part] | Shape) -> str:
+    """Also notes the parts that are not text."""
+    if not isinstance(content, list):
+        return "{}"  # it stands for the object, which is JSON already
+    texts = []
+    for part in content:
+        if part.type in ("thinking", "reasoning"):
+            choice.reasoning(part.text or "")
+        elif part.type == "refusal":
+            choice.refusal()
+        elif part.text:
+            texts.append(part.text)
+        elif part.type not in ("text", None):
+            choice.media()
+    return "".join(texts)
+
+
+def _read_other_output(choice: Choice, message: _Message) -> None:
     if message.refusal:
         choice.refusal()
-    if message.audio or message.images or message.executed_tools:
-        choice.output()
+    if message.audio or message.images:
+        choice.media()
+    if message.executed_tools:
+        choice.server_call()
+
+
+def _read_calls(choice: Choice, message: _Message, *, check_arguments: bool) -> None:
     # Some servers send a blank call with every message.
     if (function := message.function_call) and (function.name or function.arguments):
-        note_call(choice, None, function.arguments)
+        choice.client_call(None, function.arguments if check_arguments else None)
     for position, call in enumerate(message.tool_calls or ()):
         if not (call.id or call.function is None or call.function.name or call.function.arguments):
             continue
@@ -163,16 +220,7 @@ def _read_message(choice: Choice, message: _Message, *, check_arguments: bool = 
         key = position if call.index is None else call.index
         if call.id and (not isinstance(arguments, str) or arguments[:1] in ("", "{")):
             choice.restart_arguments(key)  # some servers give every call the same index, or none
-        note_call(choice, key, arguments)
-
-
-def _read_part(choice: Choice, part: _Part) -> None:
-    if part.type in ("thinking", "reasoning"):
-        choice.reasoning()
-    elif part.type == "refusal":
-        choice.refusal()
-    elif part.text or part.type not in ("text", None):
-        choice.output()
+        choice.client_call(key, arguments)
 
 
 def _read_usage(facts: Facts, usage: _Usage) -> None:
@@ -182,19 +230,80 @@ def _read_usage(facts: Facts, usage: _Usage) -> None:
         reasoning = usage.reasoning_tokens
     spellings = (prompt.cached_tokens, usage.prompt_cache_hit_tokens, usage.num_cached_tokens, usage.cached_tokens)
     cached = next((count for count in spellings if count is not None), None)
+    # xAI and Google count reasoning apart from the completion, which shows in their total. Gemini shows it only there.
+    rest = usage.total_tokens and usage.total_tokens - (usage.prompt_tokens or 0) - (usage.completion_tokens or 0)
+    if rest and reasoning is None and "gemini" in (facts.response_model or ""):
+        reasoning = rest
     facts.count(usage.prompt_tokens, usage.completion_tokens, cached, prompt.cache_write_tokens, reasoning)
-    if reasoning and usage.total_tokens:
-        # xAI and Vertex count reasoning apart from the completion, which shows in their total.
-        rest = usage.total_tokens - (usage.prompt_tokens or 0) - (usage.completion_tokens or 0)
+    if reasoning and rest is not None:
         facts.output_excludes_reasoning = rest == reasoning
 
 
+def _recognise(body: Json) -> Recognised | None:
+    if not isinstance(body.get("choices"), list):
+        return None
+    kind, response_id = text_at(body, "object"), text_at(body, "id") or None
+    if not body["choices"]:
+        return Recognised(CHAT, Part.WHOLE if kind == "chat.completion" else Part.TRAILER)
+    first = first_at(body, "choices")
+    if first.get("delta") is not None:
+        return Recognised(CHAT, Part.EVENT, response_id)
+    if first.get("message") is not None or "chat" in kind:
+        return Recognised(CHAT, Part.WHOLE)
+    return Recognised(COMPLETIONS, Part.EITHER, response_id)
+
+
+class _StructuredOutputs(Shape):
+    json: Raw = ABSENT
+
+
+class _Request(CompletionRequest):
+    """llama.cpp takes its own fields here too."""
+
+    max_completion_tokens: int | None = None
+    n: int | None = None
+    response_format: Format | str | None = None
+    functions: Raw = ABSENT
+    function_call: ToolChoice | str | None = None
+    guided_json: Raw = ABSENT  # vLLM, as is the next
+    structured_outputs: _StructuredOutputs | None = None
+
+    def output_limit(self) -> int | None:
+        return self.max_completion_tokens or super().output_limit()
+
+    def offers_tools(self) -> bool:
+        return super().offers_tools() or is_filled(self.functions)
+
+    def forces_call(self) -> bool:
+        return forces_a_call(self.tool_choice or self.function_call)
+
+    def asks_for_json(self) -> bool:
+        schema = self.structured_outputs.json if self.structured_outputs else self.guided_json
+        return is_json_format(self.response_format) or is_filled(schema) or super().asks_for_json()
+
+    def note(self, facts: Facts, document: bytes) -> None:
+        super().note(facts, document)
+        facts.choices_asked = self.n
+        prepare_to_measure(facts, document)
+
+
+_read_request = reader_of(_Request)
 CHAT = Dialect(
     "openai_chat",
     read,
+    _recognise,
     posts=paths(
         r"/(?:chat|agents)/completions"
         r"|/publishers/(?:mistralai|ai21)/models/(?P<model>[^/:]+):(?:rawPredict|(?P<stream>streamRawPredict))"
     ),
+    read_request=_read_request,
 )
-COMPLETIONS = Dialect("openai_completions", read, posts=paths("/completions"), operation="text_completion")
+COMPLETIONS = Dialect(
+    "openai_completions",
+    read,
+    posts=paths("/completions"),
+    shared_posts=paths("(?<!/v1)/completions"),
+    read_request=_read_request,
+    operation="text_completion",
+)
+DIALECTS = (CHAT, COMPLETIONS)

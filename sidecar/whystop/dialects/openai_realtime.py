@@ -3,18 +3,23 @@
 from itertools import count
 from typing import NamedTuple
 
-from whystop.dialects.base import Conversation, Dialect, close_failure, paths
+from whystop.dialects.base import Dialect, paths
+from whystop.dialects.conversation import Conversation, close_failure
 from whystop.dialects.failures import failure_of
 from whystop.dialects.openai_responses import decode_event, read_event
-from whystop.stops.facts import MAX_ID_LENGTH, Ending, Facts, Failure
-from whystop.wire.decoding import Decoder, Shape
+from whystop.dialects.requests import Request, forces_a_call
+from whystop.stops.facts import MAX_ID_LENGTH, Ending, Facts
+from whystop.stops.failure import Failure
+from whystop.wire.decoding import Decoder, Shape, is_filled
 
+_INPUT_EVENTS = ("input_audio_buffer.append", "input_audio_buffer.commit", "conversation.item.create")
 _BUSY = "conversation_already_has_active_response"
 
 
 class _ClientEvent(Shape):
     type: str | None = None
     event_id: str | None = None
+    response: Request | None = None  # overrules the session for one response
 
 
 class _Asked(NamedTuple):
@@ -35,21 +40,31 @@ class _Session(Conversation):
 
     def client_said(self, message: bytes) -> None:
         event = _decode_client(message)
-        if event.type == "response.create":
+        if event.type in _INPUT_EVENTS:
+            self.has_unanswered_input = True
+        elif event.type == "input_audio_buffer.clear":
+            self.has_unanswered_input = False
+        elif event.type == "response.create":
             for key in self._asked():
                 if self.turns[key].failure:  # no response followed the error, and the client is trying again
                     self._refuse(key)
             key = _Asked(event.event_id and event.event_id[:MAX_ID_LENGTH], next(_serial))
-            self.begin(key).identify(None, self._served)
+            facts = self.begin(key)
+            facts.identify(None, self._served)
+            self.has_unanswered_input = False
+            if event.response:
+                _overrule(facts, event.response)
 
     def server_said(self, message: bytes) -> None:
-        event = decode_event(message)
+        event = decode_event(message, self)
         if event.type == "error":
             self._read_error(event.error)
             return
         self._accepted, self._error = True, None
         if event.session:
             self._served = event.session.model or self._served
+            self.offers_tools = is_filled(event.session.tools)
+            self.forces_call = self.offers_tools and forces_a_call(event.session.tool_choice)
         key = (event.response.id or "") if event.response else event.response_id
         if key is None:
             return
@@ -60,10 +75,11 @@ class _Session(Conversation):
             if facts.closed:
                 self.end(key)
 
-    def server_closed(self, code: int) -> None:
-        if (failure := close_failure(code)) and (self._error or not (self._accepted or self.turns)):
+    def server_closed(self, code: int, reason: str) -> None:
+        was_waiting = not self.turns and (self.has_unanswered_input or not self._accepted)
+        if (failure := close_failure(code, reason)) and (self._error or was_waiting):
             self._fail_session(self._error or failure)
-        super().server_closed(code)
+        super().server_closed(code, reason)
 
     def end_all(self, ending: Ending) -> None:
         if self._error and not self._accepted:
@@ -75,6 +91,7 @@ class _Session(Conversation):
 
     def _start(self, response_id: str) -> Facts:
         if not (asked := self._asked()):
+            self.has_unanswered_input = False
             return self.begin(response_id)
         facts = self.turns[response_id] = self.turns.pop(asked[0])
         facts.failure = None  # the error was about another event
@@ -99,4 +116,13 @@ class _Session(Conversation):
         self._error = None
 
 
+def _overrule(facts: Facts, settings: Request) -> None:
+    if settings.tools:
+        facts.offers_tools = settings.offers_tools()
+    if settings.tool_choice:
+        facts.forces_call = settings.forces_call()
+    facts.forces_call &= facts.offers_tools
+
+
 REALTIME = Dialect("openai_realtime", sockets=paths("/realtime"), conversation=_Session, operation="realtime_inference")
+DIALECTS = (REALTIME,)

@@ -3,12 +3,17 @@
 from itertools import count
 from typing import Any
 
-from whystop.dialects.base import Conversation, Dialect, note_call, note_request, paths
+from msgspec import Raw
+
+from whystop.dialects.base import Dialect, Json, Part, Recognised, paths, text_at
+from whystop.dialects.conversation import Conversation
 from whystop.dialects.failures import failure_of, read_error_body
 from whystop.dialects.openai_chat import NO_DETAILS, TokenDetails
-from whystop.stops.facts import MAX_ID_LENGTH, Choice, Facts, is_count
+from whystop.dialects.requests import Format, Request, ToolChoice, forces_a_call, is_json_format, reader_of
+from whystop.stops.choice import Choice
+from whystop.stops.facts import MAX_ID_LENGTH, Facts, is_count
 from whystop.text import clip
-from whystop.wire.decoding import Decoder, Shape
+from whystop.wire.decoding import ABSENT, Decoder, Shape, is_filled
 
 UNFINISHED = frozenset({"queued", "in_progress", "idle"})
 
@@ -46,21 +51,30 @@ class _Usage(Shape):
 
 
 class _Details(Shape):
-    reason: str | None = None
+    reason: Any = None
     error: Any = None
+
+
+class _TextOptions(Shape):
+    format: Format | None = None
 
 
 class _Response(Shape):
     id: str | None = None
     model: str | None = None
-    status: str | int | None = None
-    background: bool | None = None
+    status: Any = None
+    background: bool | str | None = None
     max_output_tokens: int | str | None = None
     incomplete_details: _Details | None = None
     status_details: _Details | None = None  # Realtime
     output: list[_Item] | None = None
     usage: _Usage | None = None
     error: Any = None
+    error_type: Any = None  # OpenRouter
+    # It repeats these from the request.
+    tools: Raw = ABSENT
+    tool_choice: ToolChoice | str | None = None
+    text: _TextOptions | str | None = None
 
 
 class Event(_Response):
@@ -79,13 +93,13 @@ decode_event = Decoder(Event).decode
 
 
 def read(facts: Facts, document: bytes) -> None:
-    read_event(facts, decode_event(document), document)
+    read_event(facts, decode_event(document, facts), document)
 
 
 def read_event(facts: Facts, event: Event, document: bytes) -> None:
     kind = event.type or ""
     if event.delta:
-        _read_delta(facts.choice(), kind)
+        _read_delta(facts.choice(), kind, event.delta)
     elif event.item:
         _read_item(facts.choice(), event.item, whole=kind.endswith(".done"))
     elif event.response:
@@ -102,11 +116,13 @@ def read_event(facts: Facts, event: Event, document: bytes) -> None:
         _read_response(facts, event)
 
 
-def _read_delta(choice: Choice, kind: str) -> None:
-    if kind == "response.output_text.delta" or "audio" in kind or kind == "response.text.delta":
-        choice.output()
+def _read_delta(choice: Choice, kind: str, delta: object) -> None:
+    if kind in ("response.output_text.delta", "response.text.delta") and isinstance(delta, str):
+        choice.text(delta)
+    elif "audio" in kind:
+        choice.media()
     elif "reasoning" in kind:
-        choice.reasoning()
+        choice.reasoning(delta if isinstance(delta, str) else "")
     elif kind == "response.refusal.delta":
         choice.refusal()
     elif kind in ("response.function_call_arguments.delta", "response.custom_tool_call_input.delta"):
@@ -116,16 +132,28 @@ def _read_delta(choice: Choice, kind: str) -> None:
 def _read_item(choice: Choice, item: _Item, *, whole: bool) -> None:
     kind = item.type or ""
     if kind == "message":
-        for part in [_Part(text=item.content)] if isinstance(item.content, str) else item.content or ():
-            if part.type == "refusal":
-                choice.refusal()
-            elif part.text or "text" not in (part.type or "text"):
-                choice.output()
+        if not whole:
+            choice.transcript.end_message()  # only the last of several must be the JSON that was asked for
+        choice.whole_message(_text_of(choice, item))
+    elif kind == "reasoning":
+        choice.whole_reasoning(_text_of(choice, item))
     elif _is_for_the_client(item):
-        note_call(choice, None, item.arguments if whole and kind == "function_call" else None)
+        choice.client_call(None, item.arguments if whole and kind == "function_call" else None)
         choice.end_arguments(None)
     elif kind.endswith("_call"):
-        choice.output()
+        choice.server_call()
+
+
+def _text_of(choice: Choice, item: _Item) -> str:
+    """Also notes the parts that are not text."""
+    if not isinstance(item.content, list):
+        return item.content or ""
+    for part in item.content:
+        if part.type == "refusal":
+            choice.refusal()
+        elif not part.text and "text" not in (part.type or "text"):
+            choice.media()
+    return "".join(part.text for part in item.content if part.text)
 
 
 def _is_for_the_client(item: _Item) -> bool:
@@ -137,14 +165,19 @@ def _is_for_the_client(item: _Item) -> bool:
 def _read_response(facts: Facts, response: _Response) -> None:
     facts.identify(response.id, response.model)
     if response.background is not None:
-        facts.background = response.background
+        facts.background = response.background is True
     if facts.max_tokens is None and isinstance(limit := response.max_output_tokens, int) and is_count(limit):
         facts.max_tokens = limit
+    if not (facts.has_request or facts.choices):
+        _read_echo(facts, response)
     details = response.incomplete_details or response.status_details or _Details()
-    facts.fail(failure_of(response.error or details.error))
+    if failure := failure_of(response.error or details.error):
+        facts.fail(failure)
+        facts.fail(failure_of({"error_type": response.error_type}))
     choice = facts.choice()
-    if isinstance(value := details.reason or response.status, str):
-        facts.unfinished = response.status in UNFINISHED
+    value = details.reason or response.status
+    if value and not isinstance(value, int):  # a number is the HTTP status of an error
+        facts.unfinished = isinstance(response.status, str) and response.status in UNFINISHED
         if not facts.unfinished:
             choice.stop(value)
     for item in response.output or ():
@@ -155,14 +188,39 @@ def _read_response(facts: Facts, response: _Response) -> None:
         facts.count(usage.input_tokens, usage.output_tokens, cache.cached_tokens, cache.cache_write_tokens, reasoning)
 
 
+def _read_echo(facts: Facts, response: _Response) -> None:
+    """A poll or a saved response comes without its request."""
+    facts.offers_tools |= is_filled(response.tools)
+    facts.forces_call |= facts.offers_tools and forces_a_call(response.tool_choice)
+    facts.wants_json = isinstance(response.text, _TextOptions) and is_json_format(response.text.format)
+
+
+def _recognise(body: Json) -> Recognised | None:
+    kind = text_at(body, "type")
+    if body.get("object") == "response" or (body.get("status") and isinstance(body.get("output"), list)):
+        return Recognised(RESPONSES, Part.WHOLE)
+    if kind.startswith("response."):
+        return Recognised(RESPONSES, Part.OPENING if kind == "response.created" else Part.EVENT)
+    return Recognised(RESPONSES, Part.ERROR) if kind == "error" and not body.get("error") else None
+
+
+class _Request(Request):
+    max_output_tokens: int | None = None
+    text: _TextOptions | None = None
+
+    def output_limit(self) -> int | None:
+        return self.max_output_tokens or self.max_tokens
+
+    def asks_for_json(self) -> bool:
+        return self.text is not None and is_json_format(self.text.format)
+
+
 class _CacheOptions(Shape):
     prewarm: bool | None = None
 
 
-class _Create(Shape):
+class _Create(_Request):
     type: str | None = None
-    model: str | None = None
-    max_output_tokens: int | None = None
     stream_id: str | None = None
     generate: bool | None = None
     prompt_cache_options: _CacheOptions | None = None
@@ -181,14 +239,14 @@ class _Socket(Conversation):
         create = _decode_create(message)
         if create.type == "response.create":
             facts = self.begin((create.stream_id, next(_serial)))
-            facts.model = facts.max_tokens = None
-            note_request(facts, create.model or self.model, True, create.max_output_tokens)
-            self.model = facts.model
+            facts.model = None
+            create.note(facts, message)
+            self.model = facts.model = facts.model or self.model
             prewarm = create.prompt_cache_options and create.prompt_cache_options.prewarm
             facts.is_generation = create.generate is not False and not prewarm
 
     def server_said(self, message: bytes) -> None:
-        event = decode_event(message)
+        event = decode_event(message, self)
         lane = [key for key in self.turns if isinstance(key, tuple) and key[0] == event.stream_id]
         if event.response:
             response_id = event.response.id and clip(event.response.id, MAX_ID_LENGTH)
@@ -220,8 +278,11 @@ def _is_about_a_buffer(error: object) -> bool:
 RESPONSES = Dialect(
     "openai_responses",
     read,
+    _recognise,
     posts=paths("/responses"),
     polls=paths(r"/responses/[^/]+(?P<cancel>/cancel)?"),
     sockets=paths("/responses"),
     conversation=_Socket,
+    read_request=reader_of(_Request),
 )
+DIALECTS = (RESPONSES,)

@@ -1,48 +1,39 @@
-"""Every dialect, and which one a request speaks."""
+"""Every dialect, and which one a request or a document speaks."""
 
 import re
 from enum import Enum, auto
 from functools import lru_cache
-from typing import NamedTuple
+from importlib import import_module
+from typing import Any, NamedTuple
 from urllib.parse import unquote
 
-from whystop.dialects import (
-    anthropic,
-    bedrock_converse,
-    bedrock_invoke,
-    cohere,
-    gemini,
-    gemini_interactions,
-    gemini_live,
-    ollama,
-    openai_chat,
-    openai_realtime,
-    openai_responses,
-)
-from whystop.dialects.base import Dialect
+from whystop.dialects.base import Dialect, Part, Recognised
+from whystop.wire.decoding import Decoder
 
-# The first whose path fits is taken.
-DIALECTS = {
-    dialect.name: dialect
-    for dialect in (
-        openai_chat.CHAT,
-        openai_chat.COMPLETIONS,
-        openai_responses.RESPONSES,
-        openai_realtime.REALTIME,
-        anthropic.MESSAGES,
-        gemini.GENERATE,
-        gemini_interactions.INTERACTIONS,
-        gemini_live.LIVE,
-        bedrock_converse.CONVERSE,
-        bedrock_invoke.INVOKE,
-        cohere.CHAT,
-        ollama.OLLAMA,
-    )
+# Each module lists its dialects in DIALECTS. The first whose path or marks fit is taken.
+_MODULES = (
+    "bedrock_invoke",  # first, as its marks stand beside those of the model inside
+    "openai_chat",
+    "openai_responses",
+    "openai_realtime",
+    "anthropic",
+    "gemini_interactions",
+    "gemini",
+    "gemini_live",
+    "bedrock_converse",
+    "ollama",
+    "cohere",
+    "llama_cpp",
+)
+DIALECTS: dict[str, Dialect] = {
+    dialect.name: dialect for name in _MODULES for dialect in import_module(f"whystop.dialects.{name}").DIALECTS
 }
 OTHER = Dialect("other")
 
 _PATH_TAIL = 1024  # the patterns look no further back, which also bounds their work and the cache
 _AZURE_DEPLOYMENT = re.compile(r"/deployments/([^/]+)/")
+_RECOGNISERS = [dialect.recognise for dialect in DIALECTS.values() if dialect.recognise]
+_decode = Decoder(dict[str, Any]).decode
 
 
 class Kind(Enum):
@@ -52,12 +43,22 @@ class Kind(Enum):
     OTHER = auto()
 
 
+class Trust(Enum):
+    """How far an endpoint's dialect can be taken for that of the response."""
+
+    CERTAIN = auto()
+    NAMED = auto()  # by the user, for a saved response: the marks only tell its variants apart
+    SHARED = auto()  # other APIs use the same path, so another dialect's marks overrule it
+    NONE = auto()  # it may be any service, so only a response with a dialect's marks is a generation
+
+
 class Endpoint(NamedTuple):
     dialect: Dialect
     kind: Kind
     model: str | None = None
     stream: bool | None = None
     deployment: str | None = None  # stands for the model where the body names none
+    trust: Trust = Trust.CERTAIN
 
 
 def identify(method: str, path: str, *, websocket: bool = False) -> Endpoint:
@@ -71,12 +72,29 @@ def _identify(method: str, path: str, websocket: bool) -> Endpoint:
             if dialect.sockets and dialect.sockets.search(path):
                 return Endpoint(dialect, Kind.SOCKET, stream=True)
         elif method == "POST" and dialect.posts and (match := dialect.posts.search(path)):
-            model, stream = map(match.groupdict().get, ("model", "stream"))
-            if model:
-                return Endpoint(dialect, Kind.GENERATION, unquote(model), bool(stream))
-            deployment = _AZURE_DEPLOYMENT.search(path)
-            name = unquote(deployment[1]) if deployment else None
-            return Endpoint(dialect, Kind.GENERATION, stream=True if stream else None, deployment=name)
+            return _generation_at(path, dialect, match.groupdict())
         elif dialect.polls and (poll := dialect.polls.search(path)) and method == ("POST" if poll["cancel"] else "GET"):
             return Endpoint(dialect, Kind.POLL)
     return Endpoint(OTHER, Kind.OTHER)
+
+
+def _generation_at(path: str, dialect: Dialect, named: dict[str, str | None]) -> Endpoint:
+    if model := named.get("model"):
+        return Endpoint(dialect, Kind.GENERATION, unquote(model), bool(named.get("stream")))
+    deployment = _AZURE_DEPLOYMENT.search(path)
+    return Endpoint(
+        dialect,
+        Kind.GENERATION,
+        stream=True if named.get("stream") else None,
+        deployment=unquote(deployment[1]) if deployment else None,
+        trust=Trust.SHARED if dialect.shared_posts and dialect.shared_posts.search(path) else Trust.CERTAIN,
+    )
+
+
+def recognise(document: bytes) -> Recognised | None:
+    """An error in a shape that several APIs share is OTHER's. Raises UnreadableError unless given a JSON object."""
+    body = _decode(document)
+    for by_marks in _RECOGNISERS:
+        if found := by_marks(body):
+            return found
+    return Recognised(OTHER, Part.ERROR) if body.get("error") or body.get("object") == "error" else None

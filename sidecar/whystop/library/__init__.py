@@ -3,6 +3,6 @@
 from whystop.library.explanation import Explanation
 from whystop.library.reading import Stream, explain
 from whystop.saved.response import NotAResponseError
-from whystop.stops.vocabulary import Reason, Stop
+from whystop.stops.vocabulary import Advice, Detail, ErrorKind, Reason, Stop
 
-__all__ = ["Explanation", "NotAResponseError", "Reason", "Stop", "Stream", "explain"]
+__all__ = ["Advice", "Detail", "ErrorKind", "Explanation", "NotAResponseError", "Reason", "Stop", "Stream", "explain"]

@@ -1,7 +1,7 @@
 from dataclasses import dataclass
 
 from whystop.record import Generation
-from whystop.stops.vocabulary import Reason, Stop, guidance
+from whystop.stops.vocabulary import Advice, Detail, ErrorKind, Reason, Stop
 
 
 @dataclass(frozen=True, slots=True)
@@ -10,11 +10,13 @@ class Explanation:
 
     reason: Reason
     raw_reason: str | None
-    detail: str | None
-    advice: str | None
+    detail: Detail | None
+    advice: Advice | None
     guidance: str
     abnormal: bool
+    truncated: bool
     error_type: str | None
+    error_kind: ErrorKind | None
     choices: tuple[Stop, ...]
     dialect: str
     model: str | None
@@ -29,9 +31,11 @@ def explanation_of(generation: Generation) -> Explanation:
         raw_reason=stop.raw_reason,
         detail=stop.detail,
         advice=stop.advice,
-        guidance=guidance(stop.reason, stop.detail),
+        guidance=generation.guidance,
         abnormal=generation.abnormal,
+        truncated=any(choice.truncated for choice in generation.stops),
         error_type=stop.error_type,
+        error_kind=stop.error_kind,
         choices=generation.stops,
         dialect=generation.origin.dialect,
         model=generation.model,

@@ -8,7 +8,7 @@ from enum import Enum
 from typing import Any, NamedTuple
 
 from whystop.saved.encoding import as_utf8, dedented
-from whystop.saved.response import NotAResponseError
+from whystop.saved.response import NotAResponseError, load_json
 
 _TEXT = (str, bytes, bytearray, memoryview)
 _FIELDS = (b"data:", b"event:", b"id:", b"retry:", b":")
@@ -18,6 +18,7 @@ class Unpacked(NamedTuple):
     body: bytes
     status: int | None = None
     headers: Mapping[str, str] = {}
+    request: bytes | None = None
 
 
 def unpack(response: Any) -> Unpacked:
@@ -26,12 +27,36 @@ def unpack(response: Any) -> Unpacked:
     if isinstance(response, list | tuple) and response and all(isinstance(item, _TEXT) for item in response):
         return unpack(_joined([_as_bytes(item) for item in response]))
     if hasattr(response, "status_code") and isinstance(content := getattr(response, "content", None), bytes):
-        return Unpacked(content, response.status_code, response.headers)  # httpx or requests
+        return Unpacked(content, response.status_code, response.headers, _request_of(response))  # httpx or requests
     if isinstance(response, Mapping) and (metadata := response.get("ResponseMetadata")):  # botocore
         if "body" in response or "stream" in response:
             raise NotAResponseError("botocore has not read this body. Pass what read() gives, or feed a Stream")
         return Unpacked(document_of(response), metadata.get("HTTPStatusCode"), metadata.get("HTTPHeaders", {}))
     return Unpacked(document_of(response))
+
+
+def _request_of(response: Any) -> bytes | None:
+    # httpx raises where a response has no request, or the request's body was streamed.
+    with suppress(RuntimeError, AttributeError):
+        sent = getattr(response.request, "body", None) or response.request.content
+        return _as_bytes(sent) if isinstance(sent, _TEXT) else None
+    return None
+
+
+def request_body(request: Any) -> bytes:
+    """The body that was sent, or the arguments of an SDK's method, which mostly have the same names."""
+    if isinstance(request, _TEXT):
+        return _as_bytes(request)
+    if isinstance(request, Mapping):
+        request = {**request, **(request.get("extra_body") or {})}
+        # Google's SDK gathers the body's settings under `config`.
+        if config := load_json(document_of(request.get("config") or {})):
+            request = {**request, **config, "generationConfig": config}
+        # OpenAI's and Anthropic's `parse` take a class, for which they ask for JSON.
+        if any(isinstance(request.get(name), type) for name in ("response_format", "text_format", "output_format")):
+            wanted = {"type": "json_schema"}
+            request = {**request, "response_format": wanted, "output_format": wanted, "text": {"format": wanted}}
+    return document_of(request)
 
 
 def document_of(value: Any) -> bytes:
@@ -57,14 +82,14 @@ def _joined(pieces: list[bytes]) -> bytes:
     filled = [piece for piece in map(bytes.strip, pieces) if piece]
     if len(filled) > 1:
         with suppress(ValueError, TypeError, RecursionError):
-            events = [piece if piece == b"[DONE]" else document_of(json.loads(piece)) for piece in filled]
+            events = [piece if piece == b"[DONE]" else document_of(load_json(piece)) for piece in filled]
             return b"".join(b"data: %s\n\n" % event for event in events)
     are_lines = all(piece.startswith(_FIELDS) for piece in filled) and not any(b"\n" in piece for piece in pieces)
     return (b"\n" if are_lines else b"").join(pieces)
 
 
 def _plain(value: Any) -> Any:
-    if hasattr(value, "model_dump"):
+    if hasattr(value, "model_dump") and not isinstance(value, type):
         # Stream helpers repeat the answer so far in every event.
         return value.model_dump(by_alias=True, exclude_none=True, exclude={"snapshot"}, warnings=False)
     if isinstance(value, Mapping):

@@ -6,7 +6,7 @@ from email.parser import HeaderParser
 
 from whystop.dialects.base import Dialect
 from whystop.saved.findings import Finding, Problem, concluded
-from whystop.saved.response import Reading, Tables
+from whystop.saved.response import SavedBooks, SavedResponse, headers_for
 
 # A status line can follow a body with no line break. Inside a JSON string, a quote would come before the line's end.
 _HEAD = re.compile(rb'HTTP/\d(?:\.\d)? (\d{3})(?: [^"\r\n]*)?\r?\n((?:[^\r\n]++\r?(?:\n|\Z))*+)(?:\r?\n)?')
@@ -16,7 +16,7 @@ def is_curl_output(head: bytes) -> bool:
     return _HEAD.match(head) is not None
 
 
-def read_curl_output(output: bytes, dialect: Dialect | None, tables: Tables) -> Iterator[Finding]:
+def read_curl_output(output: bytes, dialect: Dialect | None, books: SavedBooks) -> Iterator[Finding]:
     parts = _HEAD.split(output)
     responses = [
         (int(status), fields, body) for status, fields, body in zip(*[parts[n::3] for n in (1, 2, 3)], strict=True)
@@ -27,9 +27,9 @@ def read_curl_output(output: bytes, dialect: Dialect | None, tables: Tables) -> 
             yield Problem(f"#{number}", f"the response is a redirect, HTTP {status}. Add -L to curl")
         else:
             headers = dict(HeaderParser().parsestr(fields.decode("latin-1")).items())
-            reading = Reading.for_body(body, dialect, status, headers)
-            reading.feed_all(body)
-            yield concluded(f"#{number}", reading, tables)
+            response = SavedResponse(books, dialect, status, headers_for(body, headers))
+            response.feed_all(body)
+            yield concluded(f"#{number}", response)
 
 
 def _is_answer(status: int, fields: bytes, body: bytes) -> bool:

@@ -5,11 +5,11 @@ from contextlib import suppress
 from itertools import chain, pairwise
 
 from whystop.dialects import anthropic, gemini, gemini_interactions, openai_chat, openai_responses
-from whystop.dialects.base import Dialect
-from whystop.dialects.recognition import Part, Recognised, recognise
+from whystop.dialects.base import Dialect, Part, Recognised
+from whystop.dialects.registry import recognise
 from whystop.saved.batch import parse_line, read_line
 from whystop.saved.findings import Call, Finding, Problem, concluded
-from whystop.saved.response import NO_KNOWN_SHAPE, NotAResponseError, Reading, Tables, load_json
+from whystop.saved.response import NO_KNOWN_SHAPE, NotAResponseError, SavedBooks, SavedResponse, load_json
 from whystop.wire.decoding import is_json
 from whystop.wire.limits import Fault, UnreadableError
 
@@ -20,10 +20,10 @@ _REPEATABLE = {"STOP", "FINISH_REASON_UNSPECIFIED"}  # Gemini may put these on e
 
 
 def read_documents(
-    documents: Iterable[tuple[str, bytes]], dialect: Dialect | None, tables: Tables, *, in_array: bool = False
+    documents: Iterable[tuple[str, bytes]], dialect: Dialect | None, books: SavedBooks, *, in_array: bool = False
 ) -> Iterator[Finding]:
     """Each document comes with its place. A stream has the place of its first event."""
-    reading: Reading | None = None  # a response that the next document may continue
+    reading: SavedResponse | None = None  # a response that the next document may continue
     start = ""
     for place, document in documents:
         if document == b"[DONE]":
@@ -32,9 +32,8 @@ def read_documents(
             continue
         finding: Finding | None = None
         try:
-            line, document = parse_line(document)
-            if line:
-                finding = Call(place, read_line(line, document, dialect, tables), line.name)
+            if line := parse_line(document):
+                finding = Call(place, read_line(line, document, dialect, books), line.name)
             else:
                 found = _recognise(document)
                 if reading and _continues(reading, found, in_array, forced=bool(dialect)):
@@ -46,31 +45,31 @@ def read_documents(
         except NotAResponseError as error:
             finding = Problem(place, str(error))
             if reading and reading.facts.streamed and not _ended(reading, in_array):
-                reading.skip(Fault.INVALID)
+                reading.body.skip(Fault.INVALID)
                 yield finding
                 continue
         if reading:
-            yield concluded(start, reading, tables)
+            yield concluded(start, reading)
             reading = None
         if finding:
             yield finding
             continue
-        start, reading = place, Reading(dialect)
+        start, reading = place, SavedResponse(books, dialect)
         if found:
-            reading.adopt(found)
+            reading.body.adopt(found)
         if in_array and reading.dialect is gemini.GENERATE:
             reading.note_stream()
         reading.add(document)
         if not found or found.part is Part.WHOLE:
-            yield concluded(start, reading, tables)
+            yield concluded(start, reading)
             reading = None
     if reading:
-        yield concluded(start, reading, tables)
+        yield concluded(start, reading)
 
 
-def read_events(documents: Iterable[bytes], dialect: Dialect | None, tables: Tables) -> Iterator[Finding]:
+def read_events(documents: Iterable[bytes], dialect: Dialect | None, books: SavedBooks) -> Iterator[Finding]:
     """Server-sent events. As the proxy would read them as one call, only a clear sign begins another."""
-    reading, number = Reading(dialect), 1
+    reading, number = SavedResponse(books, dialect), 1
     last_id, steady = None, False  # some servers give every chunk an id of its own
     for (document, found), (_, following) in pairwise(chain(_recognised(documents), [(b"", None)])):
         new_id = False
@@ -80,12 +79,12 @@ def read_events(documents: Iterable[bytes], dialect: Dialect | None, tables: Tab
                 new_id = steady or repeated or _has_stopped(reading)
             last_id, steady = found.response_id, last_id == found.response_id
         if found and _begins_another(reading, found, new_id, forced=bool(dialect)):
-            yield concluded(f"#{number}", reading, tables)
-            reading, number, last_id, steady = Reading(dialect), number + 1, found.response_id, False
+            yield concluded(f"#{number}", reading)
+            reading, number, last_id, steady = SavedResponse(books, dialect), number + 1, found.response_id, False
         reading.note_stream()
         reading.add(document)
     reading.note_stream()
-    yield concluded(f"#{number}", reading, tables)
+    yield concluded(f"#{number}", reading)
 
 
 def _recognised(documents: Iterable[bytes]) -> Iterator[tuple[bytes, Recognised | None]]:
@@ -99,9 +98,9 @@ def _recognised(documents: Iterable[bytes]) -> Iterator[tuple[bytes, Recognised 
             yield document, found
 
 
-def _begins_another(reading: Reading, found: Recognised, new_id: bool, *, forced: bool) -> bool:
+def _begins_another(reading: SavedResponse, found: Recognised, new_id: bool, *, forced: bool) -> bool:
     facts = reading.facts
-    begun = facts.response_id or facts.first_output_at or facts.failure or facts.block_reason or _has_stopped(reading)
+    begun = facts.response_id or facts.has_begun or facts.failure or facts.block_reason or _has_stopped(reading)
     if not begun or found.part is Part.TRAILER:
         return False
     if found.part is Part.ERROR:
@@ -119,7 +118,7 @@ def _recognise(document: bytes) -> Recognised | None:
         raise NotAResponseError(f"the JSON is {'too large' if is_object else 'not an object'}") from error
 
 
-def _continues(reading: Reading, found: Recognised | None, in_array: bool, *, forced: bool) -> bool:
+def _continues(reading: SavedResponse, found: Recognised | None, in_array: bool, *, forced: bool) -> bool:
     facts = reading.facts
     if found is None:  # APIs add new kinds of event
         return facts.streamed and not _ended(reading, in_array)
@@ -132,7 +131,7 @@ def _continues(reading: Reading, found: Recognised | None, in_array: bool, *, fo
     return found.part is Part.TRAILER or not _ended(reading, in_array)
 
 
-def _is_foreign(reading: Reading, found: Recognised, *, forced: bool) -> bool:
+def _is_foreign(reading: SavedResponse, found: Recognised, *, forced: bool) -> bool:
     """Whether the event is of another API or, where no id can say, of another model."""
     facts = reading.facts
     if found.dialect.read is not reading.dialect.read and not forced:
@@ -140,12 +139,12 @@ def _is_foreign(reading: Reading, found: Recognised, *, forced: bool) -> bool:
     return bool(found.model and not found.response_id and facts.response_model not in (None, found.model))
 
 
-def _has_stopped(reading: Reading) -> bool:
+def _has_stopped(reading: SavedResponse) -> bool:
     choices = reading.facts.choices.values()
     return bool(choices) and all(choice.values for choice in choices)
 
 
-def _ended(reading: Reading, in_array: bool) -> bool:
+def _ended(reading: SavedResponse, in_array: bool) -> bool:
     facts = reading.facts
     if facts.closed or facts.block_reason:
         return True

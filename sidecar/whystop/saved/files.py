@@ -4,12 +4,13 @@ from collections.abc import Iterator
 from itertools import chain, islice
 
 from whystop.dialects.base import Dialect
+from whystop.observe.books import Tables
 from whystop.saved.curl import is_curl_output, read_curl_output
 from whystop.saved.documents import read_documents, read_events
 from whystop.saved.encoding import as_utf8, dedented, is_aws_frames, is_compressed
 from whystop.saved.findings import Finding, Problem, concluded
 from whystop.saved.har import is_har, read_har
-from whystop.saved.response import NO_KNOWN_FRAMING, NotAResponseError, Reading, Tables
+from whystop.saved.response import NO_KNOWN_FRAMING, NotAResponseError, SavedBooks, SavedResponse
 from whystop.wire.body import Framer
 from whystop.wire.document import Document
 from whystop.wire.json_framing import ArrayFramer
@@ -22,7 +23,7 @@ _PADDING = b" \t\r\xef\xbb\xbf"  # joining files leaves byte order marks between
 def read_file(chunks: Iterator[bytes], dialect: Dialect | None, tables: Tables) -> Iterator[Finding]:
     """Gives at least one finding. The first chunk must be large enough to show the format."""
     try:
-        findings = _read(as_utf8(chunks), dialect, tables)
+        findings = _read(as_utf8(chunks), dialect, SavedBooks(tables))
         first = list(islice(findings, 2))
     except NotAResponseError as error:
         return iter([Problem("", str(error))])
@@ -31,24 +32,24 @@ def read_file(chunks: Iterator[bytes], dialect: Dialect | None, tables: Tables) 
     return chain(first or [Problem("", "the file holds no response of an API that whystop knows")], findings)
 
 
-def _read(chunks: Iterator[bytes], dialect: Dialect | None, tables: Tables) -> Iterator[Finding]:
+def _read(chunks: Iterator[bytes], dialect: Dialect | None, books: SavedBooks) -> Iterator[Finding]:
     head = next(chunks, b"")
     chunks, head = chain([head], chunks), head.lstrip()
     lines = [line.rstrip() for line in head.split(b"\n", _FIRST_LINES)[:_FIRST_LINES]]
     if not head:
         raise NotAResponseError("the file is empty")
     if is_curl_output(head):
-        return read_curl_output(b"".join(chunks), dialect, tables)
+        return read_curl_output(b"".join(chunks), dialect, books)
     if is_har(head):
-        return read_har(b"".join(chunks), dialect, tables)
+        return read_har(b"".join(chunks), dialect, books)
     if is_aws_frames(head):
-        return _read_frames(chunks, dialect, tables)
+        return _read_frames(chunks, dialect, books)
     if head.startswith(b":") or any(line.lstrip().startswith((b"data:", b"event:")) for line in lines):
-        return read_events(_framed(dedented(chunks), EventFramer()), dialect, tables)
+        return read_events(_framed(dedented(chunks), EventFramer()), dialect, books)
     if _is_one_on_each_line(lines):
-        return read_documents(_lines(chunks), dialect, tables)
+        return read_documents(_lines(chunks), dialect, books)
     if head.startswith((b"{", b"[")):
-        return read_documents(_objects(chunks), dialect, tables, in_array=head.startswith(b"["))
+        return read_documents(_objects(chunks), dialect, books, in_array=head.startswith(b"["))
     if is_compressed(head):
         raise NotAResponseError("the file is not text. If it is compressed, unpack it first")
     if head.startswith(b"<"):
@@ -64,11 +65,11 @@ def _is_one_on_each_line(lines: list[bytes]) -> bool:
     return not indented and any(line.startswith(b"{") and line.endswith(b"}") for line in lines)
 
 
-def _read_frames(chunks: Iterator[bytes], dialect: Dialect | None, tables: Tables) -> Iterator[Finding]:
-    reading = Reading(dialect)
+def _read_frames(chunks: Iterator[bytes], dialect: Dialect | None, books: SavedBooks) -> Iterator[Finding]:
+    reading = SavedResponse(books, dialect)
     for chunk in chunks:
         reading.feed_all(chunk)
-    yield concluded("", reading, tables)
+    yield concluded("", reading)
 
 
 def _lines(chunks: Iterator[bytes]) -> Iterator[tuple[str, bytes]]:

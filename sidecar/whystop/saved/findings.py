@@ -3,7 +3,7 @@
 import msgspec
 
 from whystop.record import Generation
-from whystop.saved.response import NotAResponseError, Reading, Tables
+from whystop.saved.response import NotAResponseError, SavedResponse
 
 
 class Call(msgspec.Struct, gc=False):
@@ -20,8 +20,8 @@ class Problem(msgspec.Struct, gc=False):
 Finding = Call | Problem
 
 
-def concluded(place: str, reading: Reading, tables: Tables) -> Finding:
+def concluded(place: str, response: SavedResponse) -> Finding:
     try:
-        return Call(place, reading.conclude(tables))
+        return Call(place, response.explained())
     except NotAResponseError as error:
         return Problem(place, str(error))

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from whystop.analysis.summary import Summary, needs_attention, stop_name
+from whystop.analysis.summary import Summary, stop_name
 from whystop.saved.findings import Call
-from whystop.stops.vocabulary import MEANINGS, guidance
+from whystop.stops.guidance import MEANINGS
 from whystop.text import printable
 
 MAX_IN_FULL = 5
@@ -21,8 +21,7 @@ class Report:
         self._summary.add(call.generation)
         if len(self._first) < MAX_IN_FULL:
             self._first.append((file, call))
-        stop = call.generation.stop
-        if len(self._listed) <= MAX_LISTED and needs_attention(stop.reason, stop.detail):
+        if len(self._listed) <= MAX_LISTED and call.generation.abnormal:
             self._listed.append((file, call))
 
     def render(self, *, colour: bool) -> str:
@@ -42,7 +41,7 @@ def record_of(file: str, call: Call) -> dict[str, Any]:
     generation = call.generation
     record = {
         "event": "generation",
-        "level": "warning" if generation.abnormal else "info",
+        "level": generation.level,
         "place": file + call.place,
         "custom_id": call.custom_id,
         **generation.fields(),
@@ -54,7 +53,7 @@ def record_of(file: str, call: Call) -> dict[str, Any]:
 def _heading(file: str, call: Call, colour: bool) -> str:
     name = "" if call.custom_id is None else f" ({call.custom_id})"
     stop = call.generation.stop
-    return f"{printable(file + call.place + name)}: {stop_name(stop.reason, stop.detail, colour=colour)}"
+    return f"{printable(file + call.place + name)}: {stop_name(stop, colour=colour)}"
 
 
 def _in_full(file: str, call: Call, colour: bool) -> str:
@@ -66,14 +65,15 @@ def _in_full(file: str, call: Call, colour: bool) -> str:
         "allowed": generation.max_tokens,
     }
     about = (generation.origin.dialect, generation.model, generation.stream and "streamed")
-    choices = [stop_name(choice.reason, choice.detail, colour=False) for choice in generation.stops]
+    choices = [stop_name(choice, colour=False) for choice in generation.stops]
     rows = {
         "why": MEANINGS[stop.reason],
-        "what to do": guidance(stop.reason, stop.detail),
+        "what to do": generation.guidance,
         "advice": stop.advice,
         "raw value": stop.raw_reason,
         "native value": stop.native_reason,
         "error_type": stop.error_type,
+        "error_kind": stop.error_kind,
         "category": generation.refusal_category,
         "stop string": stop.stop_sequence,
         "choices": len(choices) > 1 and "; ".join(choices),

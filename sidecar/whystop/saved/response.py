@@ -1,33 +1,25 @@
-"""One response whose dialect and status may both be unknown."""
+"""One saved response, fed to the same watch as a live one. Its path, dialect and status may all be unknown."""
 
 import json
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
-from msgspec.structs import replace
-
-from whystop.dialects import bedrock_converse, openai_chat
-from whystop.dialects.base import Dialect
-from whystop.dialects.headers import request_id_of
-from whystop.dialects.recognition import Part, Recognised, recognise
-from whystop.dialects.registry import DIALECTS, OTHER
+from whystop.dialects.base import Dialect, Recognised
+from whystop.dialects.registry import DIALECTS, OTHER, Endpoint, Kind, Trust
+from whystop.observe.books import Books, Tables
 from whystop.observe.reading import ResponseReading
-from whystop.record import Generation, Origin, generation_of
+from whystop.observe.watch import Watch
+from whystop.record import Generation, Origin, Request
 from whystop.saved.encoding import is_compressed
-from whystop.stops.facts import Ending, Facts
-from whystop.stops.rules import judge
-from whystop.stops.table import BUILT_IN, Table
-from whystop.stops.vocabulary import Stop
-from whystop.wire.document import TOO_LARGE
+from whystop.stops.facts import Ending
+from whystop.wire.decoding import load_leniently
 from whystop.wire.limits import Fault, UnreadableError
-
-Tables = Mapping[str, Table]  # by dialect
 
 NO_KNOWN_FRAMING = "this is neither JSON nor a stream of events"
 NO_KNOWN_SHAPE = "this JSON is no response of an API that whystop knows, or is an error without its HTTP status"
 _NO_HEADERS: Mapping[str, str] = {}
-_EVENTS = (Part.OPENING, Part.EVENT)
 _FAULTS = {Fault.TOO_LARGE: "the body is too large to read", Fault.ENCODING: "the body cannot be decompressed"}
 
 
@@ -36,147 +28,135 @@ class NotAResponseError(ValueError):
 
 
 def dialect_named(name: str | None) -> Dialect | None:
-    readable = [dialect.name for dialect in DIALECTS.values() if dialect.read]
+    readable = sorted(dialect.name for dialect in DIALECTS.values() if dialect.read)
     if name is not None and name not in readable:
         raise ValueError(f"unknown dialect '{name}'. Choose from {', '.join(readable)}")
     return DIALECTS[name] if name else None
 
 
 def load_json(document: bytes) -> Any:
-    """The standard parser is the one that says where a fault is."""
-    if document == TOO_LARGE:
-        raise NotAResponseError(_FAULTS[Fault.TOO_LARGE])
-    text = document.decode(errors="replace").rstrip()
+    """Raises NotAResponseError, saying where the fault is."""
     try:
-        return json.loads(text, strict=False, parse_constant=lambda _: None)
-    except json.JSONDecodeError as error:
-        if error.pos == len(text) or error.msg.startswith("Unterminated"):
-            raise NotAResponseError("the JSON stops short: the download or the copy was cut") from None
-        line = f"its line {error.lineno}, " if "\n" in text else ""
-        raise NotAResponseError(f"not valid JSON: {error.msg} at {line}column {error.colno}") from None
-    except (RecursionError, ValueError):
-        raise NotAResponseError("the JSON is nested too deeply or holds too long a number") from None
+        return load_leniently(document.rstrip())
+    except UnreadableError as error:
+        raise NotAResponseError(_FAULTS.get(error.fault) or _described(error.__cause__)) from None
 
 
-class Reading(ResponseReading):
+def _described(error: BaseException | None) -> str:
+    if not isinstance(error, json.JSONDecodeError):
+        return "the JSON is nested too deeply or holds too long a number"
+    if error.pos == len(error.doc) or error.msg.startswith("Unterminated"):
+        return "the JSON stops short: the download or the copy was cut"
+    line = f"its line {error.lineno}, " if "\n" in error.doc else ""
+    return f"not valid JSON: {error.msg} at {line}column {error.colno}"
+
+
+def headers_for(body: bytes, headers: Mapping[str, str]) -> dict[str, str]:
+    """Whoever saved the body may have decompressed it, and kept the header that says otherwise."""
+    headers = {name.lower(): value for name, value in headers.items()}
+    if not is_compressed(body):
+        headers.pop("content-encoding", None)
+    return headers
+
+
+class SavedBooks(Books):
+    """Keeps the latest record, in place of exporting it."""
+
+    def __init__(self, tables: Tables) -> None:
+        super().__init__(self, tables, live=False)
+        self._latest: Generation | None = None
+
+    def take(self) -> Generation | None:
+        generation, self._latest = self._latest, None
+        return generation
+
+    def generation(self, generation: Generation) -> None:
+        self._latest = generation
+
+    def request(self, request: Request) -> None:
+        """Only generations are reported."""
+
+    def reader_fault(self, dialect: str, fault: str, count: int) -> None:
+        """The record shows it."""
+
+
+class SavedResponse(Watch):
     """Without a dialect, the first document that shows one decides it."""
 
-    __slots__ = ("_headers", "_recognised", "_status", "_stranger", "dialect", "facts", "request_id")
+    __slots__ = ("_request_body", "_saved_books", "body")
 
     def __init__(
-        self, dialect: Dialect | None = None, status: int | None = None, headers: Mapping[str, str] = _NO_HEADERS
+        self,
+        books: SavedBooks,
+        dialect: Dialect | None = None,
+        status: int | None = None,
+        headers: Mapping[str, str] = _NO_HEADERS,
+        request: bytes | None = None,
     ) -> None:
-        self.dialect = dialect or (bedrock_converse.CONVERSE if "x-amzn-errortype" in headers else OTHER)
-        self.facts = Facts()
-        self.request_id = request_id_of(headers) if headers else None
-        self._status = status
-        self._recognised = False
-        self._headers = headers
-        self._stranger: bytes | None = None  # the first document that could not be placed
-        super().__init__(self.dialect, self.facts, status or 200, headers)
+        super().__init__(books, origin_of(dialect or OTHER), _endpoint_for(dialect))
+        self._saved_books = books
+        self._request_body = request  # waits for the dialect
+        self.response_head(status, headers)
+        assert isinstance(self._response, ResponseReading)
+        self.body = self._response
+        if dialect:
+            self._read_request(dialect)
 
-    @classmethod
-    def for_body(
-        cls, body: bytes, dialect: Dialect | None, status: int | None, headers: Mapping[str, str]
-    ) -> "Reading":
-        """Ready to be fed a body that whoever saved it may have decompressed."""
-        headers = {name.lower(): value for name, value in headers.items()}
-        if not is_compressed(body):
-            headers.pop("content-encoding", None)
-        return cls(dialect, status, headers)
+    @property
+    def dialect(self) -> Dialect:
+        return self.body.dialect
 
     def feed_all(self, data: bytes) -> None:
-        more = self.feed(data)
-        while more:
-            more = self.resume()
+        self.response_piece(data)
+        while self.resume():
+            pass
 
-    def read(self, document: bytes) -> None:
-        try:
-            if not self._recognised and document != b"[DONE]":
-                if found := recognise(document):
-                    self.adopt(found)
-                elif self.dialect is OTHER and not self._failed:
-                    self._stranger = self._stranger or document
-                    return
-            super().read(document)
-        except UnreadableError:
-            self._stranger = self._stranger or document
-            raise
-
-    def adopt(self, found: Recognised) -> None:
-        """Take the dialect that a document shows, unless another is known."""
-        if found.part in _EVENTS:
-            self.note_stream()
-        dialect = found.dialect
-        self._recognised = dialect is not OTHER
-        if dialect.read and (self.dialect is OTHER or self.dialect.name == dialect.name):
-            self.dialect, self._read = dialect, dialect.read
-            if dialect.read_headers:
-                dialect.read_headers(self.facts, self._headers)
+    def add(self, document: bytes, found: Recognised | None = None) -> None:
+        """One document, which needs no framing. Giving its marks, where they are known, saves looking for them."""
+        if found:
+            self.body.adopt(found)
+        self.body.deliver([document])
 
     def note_stream(self) -> None:
-        self.facts.stream = self.facts.streamed = True
+        self.facts.streamed = True
 
-    def add(self, document: bytes) -> None:
-        """One document, which needs no framing."""
-        self._deliver([document])
-
-    def conclude(self, tables: Tables, ending: Ending = Ending.COMPLETE, *, certain: bool = False) -> Generation:
+    def explained(self, ending: Ending = Ending.COMPLETE, *, certain: bool = False) -> Generation:
         """Unless it is `certain` that this answers a generation, a body that cannot be read is no response."""
         facts = self.facts
-        self.finish(ending)
-        if not (certain or self._failed or (facts.has_document and (self.dialect is not OTHER or facts.failure))):
+        self.finish_reading(ending)
+        if not (certain or facts.has_error_status or facts.failure or facts.has_document):
             raise NotAResponseError(self._why_unread())
-        # An error of no particular dialect is in OpenAI's shape, or close to it.
-        table = tables.get((openai_chat.CHAT if self.dialect is OTHER else self.dialect).name, BUILT_IN)
-        stops = judge(facts, ending, table)
-        if not stops:
-            raise NotAResponseError(self._why_no_generation())
-        if self._status is None and facts.failure:
-            stops = self._without_status(stops, table)
-        facts.status = self._status
-        return generation_of(origin_of(self.dialect), facts, stops, request_id=self.request_id, timed=False)
+        self.record_stops(ending)
+        if generation := self._saved_books.take():
+            return generation
+        if facts.unfinished:
+            raise NotAResponseError("this job has not finished. Fetch it again later")
+        raise NotAResponseError(f"this {self.dialect.name} response generated nothing")
 
-    def _without_status(self, stops: tuple[Stop, ...], table: Table) -> tuple[Stop, ...]:
-        """The stand-in status must not show. An error that is the whole body is taken for an HTTP error."""
-        facts = self.facts
-        if not (facts.streamed or facts.response_id or stops[0].raw_reason in facts.choice().values):
-            facts.status = 400
-            stops = (replace(stops[0], detail=judge(facts, Ending.COMPLETE, table)[0].detail),)
-        return tuple(replace(stop, error_type=None) if stop.error_type == "200" else stop for stop in stops)
+    def _change_dialect(self, dialect: Dialect) -> None:
+        self.origin = origin_of(dialect)
+        self._read_request(dialect)
+
+    def _read_request(self, dialect: Dialect) -> None:
+        request, self._request_body = self._request_body, None
+        if request:
+            with suppress(UnreadableError):
+                dialect.read_request(self.facts, request)
 
     def _why_unread(self) -> str:
-        if cause := _FAULTS.get(Fault(self.facts.fault or Fault.INVALID)):
-            return cause
-        if self._stranger:
-            load_json(self._stranger)
+        if self.facts.fault in _FAULTS:
+            return _FAULTS[self.facts.fault]
+        if self.body.stranger:
+            load_json(self.body.stranger)
             return NO_KNOWN_SHAPE
         if self.facts.streamed:
             return "the stream holds no event"
-        return "the body is empty" if self.empty else NO_KNOWN_FRAMING
-
-    def _why_no_generation(self) -> str:
-        if self.facts.unfinished:
-            return "this job has not finished. Fetch it again later"
-        return f"this {self.dialect.name} response generated nothing"
+        return "the body is empty" if self.body.empty else NO_KNOWN_FRAMING
 
 
-def read_stopped(
-    document: bytes, dialect: Dialect, tables: Tables, status: int | None = None, request_id: str | None = None
-) -> Generation | None:
-    """A shortcut for batches, where nearly every line is a whole answer with a stop value. Anything else gives None."""
-    facts = Facts()
-    facts.status, facts.has_document = 200, True
-    try:
-        if dialect.read:
-            dialect.read(facts, document)
-    except UnreadableError:
-        return None
-    stops = judge(facts, Ending.COMPLETE, tables.get(dialect.name, BUILT_IN))
-    if facts.failure or not (stops and stops[0].raw_reason):
-        return None
-    facts.status = status
-    return generation_of(origin_of(dialect), facts, stops, request_id=request_id, timed=False)
+@lru_cache
+def _endpoint_for(dialect: Dialect | None) -> Endpoint:
+    return Endpoint(dialect or OTHER, Kind.GENERATION, trust=Trust.NAMED if dialect else Trust.SHARED)
 
 
 @lru_cache

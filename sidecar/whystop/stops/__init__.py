@@ -1,1 +1,1 @@
-"""Facts -> a stop for each choice: the vocabulary, the table of raw values and the rules. No I/O."""
+"""Facts -> a stop for each choice: the vocabulary, the tables, the rules and the checks on answers. No I/O."""

@@ -1,8 +1,15 @@
 """Which raw value means which reason. Case is ignored, and so is the dialect: gateways leak each other's values."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Iterable, Mapping
+from functools import cached_property
 
-from whystop.stops.vocabulary import ABNORMAL, Reason
+from whystop.stops.codes import is_code
+from whystop.stops.markup import marker_search
+from whystop.stops.signatures import CODES, Outcome
+from whystop.stops.vocabulary import ABNORMAL_REASONS, SEVERITY, Reason
+
+_QUOTES_AND_UNDERSCORES = str.maketrans({"_": " ", **dict.fromkeys("`'\"\\")})
 
 
 def _by_value(**values_by_reason: str) -> dict[str, Reason]:
@@ -29,15 +36,15 @@ STOP_VALUES = _by_value(
     """,
     refusal="refusal response_rejected",
     malformed_call="""
-        malformed_function_call unexpected_tool_call too_many_tool_calls malformed_tool_use
+        malformed_function_call unexpected_tool_call too_many_tool_calls malformed_tool_use function_call_filter
     """,
     context_limit="model_context_window_exceeded context_length_exceeded model_length error_limit",
-    max_tokens="length max_tokens max_output_tokens incomplete budget_exceeded",
+    max_tokens="length max_tokens max_output_tokens incomplete budget_exceeded limit",
     unknown="other image_other finish_reason_unspecified max_messages generated_other",
     continuation="continuation requires_continuation server_timeout",
     pause_turn="pause_turn compaction",
     tool_use="tool_calls function_call tool_use tool_call requires_action",
-    stop_sequence="stop_sequence stop_criteria_met",
+    stop_sequence="stop_sequence stop_criteria_met word",
     end_turn="""
         stop end_turn completed complete eos eos_token endoftext finish turn_complete_reason_unspecified
         need_more_input
@@ -45,29 +52,48 @@ STOP_VALUES = _by_value(
 )
 STOP_VALUES["nan happened"] = Reason.ERROR  # SGLang's numeric fault
 
-# Error codes that say more than "the call failed".
-ERROR_CODES = _by_value(
-    content_filter="""
-        content_filter content_policy_violation image_content_policy_violation bio_policy
-        misalignment_policy_violation content_blocked safety recitation language prohibited_content spii blocklist
-        image_safety image_prohibited_content image_recitation
-    """,
-    malformed_call="""
-        malformed_function_call malformed_tool_call unexpected_tool_call too_many_tool_calls
-    """,
-    context_limit="context_length_exceeded",
-)
-
 
 class Table:
-    """The built-in values with a user's overrides. The override for "" stands for a missing value."""
+    """The built-in tables with a user's additions. The override for "" stands for a missing stop value."""
 
-    def __init__(self, overrides: Mapping[str, Reason] | None = None) -> None:
+    def __init__(
+        self,
+        overrides: Mapping[str, Reason] | None = None,
+        error_codes: Mapping[str, Outcome] | None = None,
+        error_phrases: Mapping[str, Outcome] | None = None,
+        call_markers: Iterable[str] = (),
+    ) -> None:
         lowered = {value.lower(): reason for value, reason in (overrides or {}).items()}
-        # No override makes a failed or blocked call look normal.
-        self.blocks = {value: reason for value, reason in lowered.items() if reason in ABNORMAL}
-        self.error_codes = ERROR_CODES | self.blocks
         self.stop_values = STOP_VALUES | lowered
+        # No override makes a failed or blocked call look normal.
+        self.blocks = {value: reason for value, reason in lowered.items() if reason in ABNORMAL_REASONS}
+        self.own_codes: dict[str, Outcome] = {value: reason for value, reason in self.blocks.items() if value}
+        self.own_codes |= {code.lower(): outcome for code, outcome in (error_codes or {}).items()}
+        self.error_codes = CODES | self.own_codes
+        self.own_phrases = {as_words(phrase): outcome for phrase, outcome in (error_phrases or {}).items()}
+        self._listed = self.stop_values.keys() | self.error_codes.keys()
+        self._own_markers = tuple(call_markers)
+
+    @cached_property
+    def call_markers(self) -> re.Pattern[bytes]:
+        return marker_search(self._own_markers)
+
+    def recordable(self, text: str | None) -> str | None:
+        """Every code from the wire passes through here. What may be a message or a key does not come out."""
+        return text if text and is_code(text, self._listed) else None
+
+    def reason_for(self, value: str) -> Reason | None:
+        """Of a compound value, such as `content_filter: OTHER`, the more severe part decides."""
+        value = value.lower()
+        if value in self.stop_values or ":" not in value:
+            return self.stop_values.get(value)
+        parts = [self.stop_values.get(part.strip()) for part in value.split(":", 1)]
+        return max(parts, key=lambda reason: SEVERITY[reason or Reason.UNKNOWN])
+
+
+def as_words(text: str) -> str:
+    """The form in which phrases and messages are compared."""
+    return " ".join(text.lower().translate(_QUOTES_AND_UNDERSCORES).split())
 
 
 BUILT_IN = Table()

@@ -1,4 +1,4 @@
-"""The canonical reasons, and what to do about each."""
+"""The words of a stop. Each is an enum that equals its string."""
 
 from enum import StrEnum
 
@@ -24,8 +24,67 @@ class Reason(StrEnum):
     END_TURN = "end_turn"
 
 
+class Detail(StrEnum):
+    """Narrows a reason. A normal reason has one only when something is wrong with the answer."""
+
+    HTTP = "http"
+    IN_BODY = "in_body"
+    UNREACHABLE = "unreachable"
+    TIMEOUT = "timeout"
+    CONNECTION = "connection"
+    EARLY_END = "early_end"
+    CLIENT_WAITING = "client_waiting"
+    CLIENT_STREAMING = "client_streaming"
+    PROVIDER = "provider"
+    SHUTDOWN = "shutdown"
+    PROMPT = "prompt"
+    PROMPT_TRUNCATED = "prompt_truncated"
+    IN_TEXT = "in_text"
+    NO_CALL = "no_call"
+    IN_TOOL_CALL = "in_tool_call"
+    IN_JSON = "in_json"
+    NO_OUTPUT = "no_output"
+    REPETITION = "repetition"
+    BAD_JSON = "bad_json"
+    BAD_ARGUMENTS = "bad_arguments"
+    AT_LIMIT = "at_limit"
+    UNMAPPED = "unmapped"
+    MISSING = "missing"
+    UNREADABLE = "unreadable"
+
+
+class Advice(StrEnum):
+    """What code can do next."""
+
+    RETRY = "retry"
+    CONTINUE = "continue"
+    RAISE_LIMIT = "raise_limit"
+    SHORTEN = "shorten"
+    RESUME = "resume"
+    RESEND = "resend"
+
+
+class ErrorKind(StrEnum):
+    """What an error comes to, whatever its provider called it."""
+
+    AUTH = "auth"
+    REQUEST = "request"
+    QUOTA = "quota"
+    RATE_LIMIT = "rate_limit"
+    OVERLOADED = "overloaded"
+    SERVER = "server"
+    TIMEOUT = "timeout"
+    NETWORK = "network"
+    SIDECAR = "sidecar"
+    OTHER = "other"
+
+
 SEVERITY = {reason: len(Reason) - position for position, reason in enumerate(Reason)}
-ABNORMAL = frozenset(reason for reason in Reason if SEVERITY[reason] >= SEVERITY[Reason.UNKNOWN])
+# With any detail, a stop is abnormal too.
+ABNORMAL_REASONS = frozenset(reason for reason in Reason if SEVERITY[reason] >= SEVERITY[Reason.CONTINUATION])
+# A stop is truncated if it has one of these reasons and is not about the prompt, or if it has the detail `at_limit`.
+TRUNCATING_REASONS = frozenset({Reason.CONTEXT_LIMIT, Reason.MAX_TOKENS, Reason.CONTINUATION})
+ABOUT_THE_PROMPT = frozenset({Detail.PROMPT, Detail.PROMPT_TRUNCATED})
 
 
 class Stop(msgspec.Struct, frozen=True, gc=False):
@@ -33,74 +92,24 @@ class Stop(msgspec.Struct, frozen=True, gc=False):
 
     reason: Reason
     raw_reason: str | None = None
-    detail: str | None = None
-    advice: str | None = None
+    detail: Detail | None = None
+    advice: Advice | None = None
     native_reason: str | None = None
     error_type: str | None = None
     stop_sequence: str | None = None
+    error_kind: ErrorKind | None = None
+
+    @property
+    def abnormal(self) -> bool:
+        return self.detail is not None or self.reason in ABNORMAL_REASONS
+
+    @property
+    def truncated(self) -> bool:
+        if self.reason in TRUNCATING_REASONS:
+            return self.detail not in ABOUT_THE_PROMPT
+        return self.detail is Detail.AT_LIMIT
 
 
-MEANINGS = {
-    Reason.ERROR: "The call failed.",
-    Reason.CUT_OFF: "The response stopped short.",
-    Reason.CANCELLED: "Someone stopped the call on purpose.",
-    Reason.CONTENT_FILTER: "The provider's filter withheld output.",
-    Reason.REFUSAL: "The model declined.",
-    Reason.MALFORMED_CALL: "The model made an unusable tool call.",
-    Reason.CONTEXT_LIMIT: "The context window filled.",
-    Reason.MAX_TOKENS: "The output limit was hit.",
-    Reason.UNKNOWN: "No table says why the call stopped.",
-    Reason.CONTINUATION: "The answer was cut, with a token to resume from.",
-    Reason.PAUSE_TURN: "A long server-side turn paused.",
-    Reason.TOOL_USE: "The model waits for the client's tool results.",
-    Reason.STOP_SEQUENCE: "A stop string matched.",
-    Reason.END_TURN: "The answer came to its natural end.",
-}
-
-_RAISE_LIMIT = "Raise the output limit and call again."
-_SHORTEN = "Shorten the conversation, or use a model with a larger window."
-_AT_LIMIT = "It used exactly the output limit, so the server may be hiding a truncation. Raise the limit."
-
-# What to do, by reason and detail. The entry with no detail also serves details that have none of their own.
-GUIDANCE: dict[tuple[Reason, str | None], str] = {
-    (Reason.ERROR, "http"): "Read error_type: retry a transient failure with backoff, and otherwise fix the request.",
-    (Reason.ERROR, "in_body"): "The failure came after a success status. Discard any partial answer.",
-    (Reason.ERROR, "unreachable"): "No upstream answered. Check its URL, DNS, certificate and proxy, then retry.",
-    (Reason.ERROR, "timeout"): "The upstream did not answer in time. Retry, or raise the timeout.",
-    (Reason.CUT_OFF, "connection"): "The upstream connection broke. Discard the partial answer and retry.",
-    (Reason.CUT_OFF, "timeout"): "The upstream fell silent. Discard the partial answer and retry.",
-    (Reason.CUT_OFF, "early_end"): "The stream ended with no stop value, which SDKs let pass. Discard it and retry.",
-    (Reason.CANCELLED, "client_waiting"): "The client left before any output. Check its timeout.",
-    (Reason.CANCELLED, "client_streaming"): "The client left in mid-answer. If no user did that, check its timeout.",
-    (Reason.CANCELLED, "provider"): "The provider reports an interruption. Treat the answer as partial.",
-    (Reason.CANCELLED, "shutdown"): "The call outlasted whystop's grace period. Raise --shutdown-grace.",
-    (Reason.CONTENT_FILTER, None): "Tell the user that the answer was withheld. A retry is likely to end alike.",
-    (Reason.CONTENT_FILTER, "prompt"): "The prompt was blocked before generating. Change it or the safety settings.",
-    (Reason.REFUSAL, None): "Show it as a refusal and do not parse it as an answer. Rephrase, or try another model.",
-    (Reason.MALFORMED_CALL, None): "Retry. If it recurs, simplify the tool schemas.",
-    (Reason.CONTEXT_LIMIT, None): _SHORTEN,
-    (Reason.CONTEXT_LIMIT, "prompt"): f"The prompt alone is too long. {_SHORTEN}",
-    (Reason.CONTEXT_LIMIT, "in_tool_call"): f"Do not run the unfinished tool call. {_SHORTEN}",
-    (Reason.CONTEXT_LIMIT, "no_output"): f"No room was left for an answer. {_SHORTEN}",
-    (Reason.MAX_TOKENS, None): "The answer is truncated. Ask the model to continue, or raise the output limit.",
-    (Reason.MAX_TOKENS, "in_tool_call"): f"Do not run the unfinished tool call. {_RAISE_LIMIT}",
-    (Reason.MAX_TOKENS, "no_output"): f"The budget went before any answer, usually on reasoning. {_RAISE_LIMIT}",
-    (Reason.UNKNOWN, None): "The provider gave no real reason. Do not assume that the answer is whole.",
-    (Reason.UNKNOWN, "unmapped"): "Look the raw value up in the provider's docs, and map it under [reasons].",
-    (Reason.UNKNOWN, "missing"): "The response had no stop value. Do not assume that the answer is whole.",
-    (Reason.UNKNOWN, "unreadable"): "The body could not be read. Check that the upstream is the API you mean.",
-    (Reason.CONTINUATION, None): "Send the continuation token back to get the rest.",
-    (Reason.PAUSE_TURN, None): "Send the response back as it is, and the turn goes on.",
-    (Reason.TOOL_USE, None): "Run the tools and send their results.",
-    (Reason.TOOL_USE, "bad_arguments"): "The arguments are not valid JSON and may be truncated. Do not run the call.",
-    (Reason.TOOL_USE, "at_limit"): _AT_LIMIT,
-    (Reason.STOP_SEQUENCE, None): "Nothing, if the stop string was meant to end the answer.",
-    (Reason.END_TURN, None): "Nothing.",
-    (Reason.END_TURN, "no_output"): "The answer is empty. Handle that case, or call again.",
-    (Reason.END_TURN, "at_limit"): _AT_LIMIT,
-}
-
-
-def guidance(reason: Reason, detail: str | None) -> str:
-    """A sentence or two on what to do."""
-    return GUIDANCE.get((reason, detail)) or GUIDANCE.get((reason, None)) or MEANINGS[reason]
+def severity_of(stop: Stop) -> tuple[bool, int]:
+    """A key for sorting, by which no normal stop hides an abnormal one."""
+    return stop.abnormal, SEVERITY[stop.reason]

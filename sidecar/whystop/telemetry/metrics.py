@@ -7,7 +7,8 @@ from typing import Any
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
 
 from whystop.record import Generation, Request
-from whystop.stops.table import ERROR_CODES, STOP_VALUES
+from whystop.stops.signatures import CODES
+from whystop.stops.table import STOP_VALUES
 from whystop.stops.vocabulary import Reason
 from whystop.telemetry.health import Health
 from whystop.telemetry.labels import NONE, Allowance, Caller, Callers, Series
@@ -21,7 +22,7 @@ _RATIOS = (0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 0.99, 1)
 _HEADROOM_SECONDS = 120  # limits refill within a minute, so an older reading would only raise false alarms
 _OUTCOMES = {Reason.ERROR: "failed", Reason.CUT_OFF: "failed", Reason.CANCELLED: "cancelled"}
 _BOOLEANS = ("false", "true")
-_TABLE_SPELLINGS = {spell(value) for value in STOP_VALUES | ERROR_CODES for spell in (str.lower, str.upper)}
+_TABLE_SPELLINGS = {spell(value) for value in STOP_VALUES | CODES for spell in (str.lower, str.upper)}
 
 
 class Metrics:
@@ -61,7 +62,13 @@ class Metrics:
             MAX_REQUEST_SERIES,
             {"provider", "dialect", "stream", "status"},
         )
-        self._errors = capped("errors_total", "Failed generations.", ("error_type",), MAX_ERROR_SERIES, {"provider"})
+        self._errors = capped(
+            "errors_total",
+            "Failed generations.",
+            ("error_type", "error_kind"),
+            MAX_ERROR_SERIES,
+            {"provider", "error_kind"},
+        )
         self._tokens = series(Counter, "tokens_total", "Tokens, in types that do not overlap.", "type")
         self._durations = series(
             Histogram, "duration_seconds", "Time from request to last byte.", "stream", "outcome", buckets=_SECONDS
@@ -72,7 +79,7 @@ class Metrics:
         self._limit_ratios = series(
             Histogram, "output_limit_ratio", "Output tokens over the limit that was asked for.", buckets=_RATIOS
         )
-        self._costs = series(Counter, "estimated_cost_usd_total", "Estimated cost in US dollars.", "reason")
+        self._costs = series(Counter, "estimated_cost_usd_total", "Estimated cost in US dollars.", "reason", "detail")
         self._unpriced = series(Counter, "unpriced_total", "Generations with no known price or no usage.")
         self._headroom = define(Gauge, "rate_limit_remaining_ratio", "Share of a rate limit that is left.", "limit")
         self._headroom_series = Series[Gauge](self._headroom.labels)
@@ -97,8 +104,9 @@ class Metrics:
             self._stops[*caller, generation.origin.dialect, served, stop.reason, raw, stop.detail or NONE].inc(
                 1, exemplar
             )
-        if generation.stop.error_type:
-            self._errors[*caller, self._error_types.admit(generation.stop.error_type)].inc()
+        if generation.stop.error_type or generation.stop.error_kind:
+            error_type = self._error_types.admit(generation.stop.error_type)
+            self._errors[*caller, error_type, generation.stop.error_kind or NONE].inc()
         if generation.duration_seconds is not None:
             outcome = "failed" if generation.stop.error_type else _OUTCOMES.get(generation.stop.reason, "answered")
             self._durations[*caller, _BOOLEANS[generation.stream], outcome].observe(
@@ -115,7 +123,9 @@ class Metrics:
         if generation.estimated_cost_usd is None:
             self._unpriced[caller].inc()
         else:
-            self._costs[*caller, generation.stop.reason].inc(generation.estimated_cost_usd)
+            self._costs[*caller, generation.stop.reason, generation.stop.detail or NONE].inc(
+                generation.estimated_cost_usd
+            )
 
     def forget_old_headroom(self) -> None:
         for labels, read_at in list(self._headroom_read_at.items()):

@@ -1,9 +1,10 @@
 """Span attributes, by OpenTelemetry's GenAI semantic conventions v0.1.0."""
 
+from enum import StrEnum
 from typing import Any
 
 from whystop.record import Generation
-from whystop.stops.vocabulary import ABNORMAL, Reason
+from whystop.stops.vocabulary import ABNORMAL_REASONS, Reason
 
 FAILURES = (Reason.ERROR, Reason.CUT_OFF)
 
@@ -21,6 +22,10 @@ def span_name(generation: Generation) -> str:
     return f"{generation.origin.operation} {generation.model or ''}".rstrip()
 
 
+def _plain(word: StrEnum | None) -> str | None:
+    return word.value if word else None
+
+
 def attributes(generation: Generation) -> dict[str, Any]:
     origin, stop = generation.origin, generation.stop
     values = {
@@ -33,7 +38,7 @@ def attributes(generation: Generation) -> dict[str, Any]:
         "gen_ai.response.model": generation.response_model,
         # The conventions say `error` where an expected value never came.
         "gen_ai.response.finish_reasons": tuple(
-            [s.raw_reason or ("error" if s.reason in ABNORMAL else s.reason.value) for s in generation.stops]
+            [s.raw_reason or ("error" if s.reason in ABNORMAL_REASONS else s.reason.value) for s in generation.stops]
         ),
         "gen_ai.response.time_to_first_chunk": generation.first_output_seconds,
         "gen_ai.usage.input_tokens": generation.input_tokens,
@@ -44,12 +49,14 @@ def attributes(generation: Generation) -> dict[str, Any]:
         "server.address": origin.host,
         "server.port": origin.port,
         "http.response.status_code": generation.status,
-        "error.type": (stop.error_type or stop.detail) if stop.reason in FAILURES else None,
+        "error.type": (stop.error_type or _plain(stop.detail)) if stop.reason in FAILURES else None,
         "whystop.dialect": origin.dialect,
         "whystop.reason": stop.reason.value,
         "whystop.raw_reason": stop.raw_reason,
-        "whystop.detail": stop.detail,
-        "whystop.advice": stop.advice,
+        "whystop.detail": _plain(stop.detail),
+        "whystop.advice": _plain(stop.advice),
+        "whystop.error_kind": _plain(stop.error_kind),
+        "whystop.silence_seconds": generation.silence_seconds,
         "whystop.native_reason": stop.native_reason,
         "whystop.refusal_category": generation.refusal_category,
         "whystop.request_id": generation.request_id,

@@ -6,16 +6,14 @@ import time
 import click
 
 from whystop.record import Generation
-from whystop.stops.vocabulary import ABNORMAL, Reason
+from whystop.stops.vocabulary import Reason, Stop
 from whystop.text import printable
 
 _COLOURS = {
-    **dict.fromkeys(ABNORMAL, "yellow"),
     Reason.ERROR: "red",
     Reason.CUT_OFF: "red",
     Reason.CONTENT_FILTER: "magenta",
     Reason.REFUSAL: "magenta",
-    Reason.CONTINUATION: "cyan",
     Reason.PAUSE_TURN: "cyan",
 }
 
@@ -24,8 +22,8 @@ def wants_colour(descriptor: int) -> bool:
     return os.isatty(descriptor) and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
 
 
-def paint(text: str, reason: Reason) -> str:
-    return click.style(text, fg=_COLOURS.get(reason, "green"), bold=reason in ABNORMAL)
+def paint(text: str, stop: Stop) -> str:
+    return click.style(text, fg=_COLOURS.get(stop.reason, "yellow" if stop.abnormal else "green"), bold=stop.abnormal)
 
 
 def fit(text: str, width: int) -> str:
@@ -41,13 +39,14 @@ def readable_line(generation: Generation, *, colour: bool) -> str:
     notes = [
         stop.raw_reason and f"raw={stop.raw_reason}",
         stop.detail,
+        stop.error_kind not in (stop.detail, stop.error_type) and stop.error_kind,
         stop.error_type != stop.raw_reason and stop.error_type,
         len(generation.stops) > 1 and f"worst of {len(generation.stops)}",
         stop.advice and f"-> {stop.advice}",
     ]
     columns = (
         time.strftime("%H:%M:%S", time.localtime(generation.ended_at)),
-        paint(reason, stop.reason) if colour else reason,
+        paint(reason, stop) if colour else reason,
         fit(generation.origin.provider, 10),
         fit(generation.model or "-", 24),
         f"{generation.status or '-':>3}",

@@ -24,6 +24,10 @@ class FrameFramer:
         self._frame = Document(abridge=False)
         self._lost = False
 
+    @property
+    def cut(self) -> bool:
+        return bool(self._prelude or self._size)
+
     def feed(self, data: bytes) -> list[bytes]:
         if self._lost:
             raise UnreadableError(Fault.INVALID)
@@ -61,13 +65,16 @@ def _document_of(frame: bytes) -> bytes:
     if headers_size > _MAX_HEADERS or zlib.crc32(frame[:-_CRC_SIZE]) != int.from_bytes(frame[-_CRC_SIZE:]):
         return b""
     payload_start = _PRELUDE.size + headers_size
-    opening, has_payload = _opening(frame[_PRELUDE.size : payload_start])
-    return b"%s%s}" % (opening, frame[payload_start:-_CRC_SIZE] or b"{}") if has_payload else opening
+    opening, is_error = _opening(frame[_PRELUDE.size : payload_start])
+    payload = frame[payload_start:-_CRC_SIZE] or b"{}"
+    if is_error:  # its payload need not be JSON
+        return b"%s%s}}" % (opening, json.dumps(payload.decode(errors="replace")).encode())
+    return opening and b"%s%s}" % (opening, payload)
 
 
 @lru_cache(maxsize=64)
 def _opening(raw_headers: bytes) -> tuple[bytes, bool]:
-    """How the frame's document starts, and whether the payload follows."""
+    """How the frame's document starts, which is nothing if its headers are malformed, and whether it is an error."""
     headers = {}
     try:
         while raw_headers:
@@ -80,6 +87,6 @@ def _opening(raw_headers: bytes) -> tuple[bytes, bool]:
     except IndexError:
         return b"", False
     if headers.get(b":message-type", "event") == "event":
-        return b"{%s:" % json.dumps(headers.get(b":event-type", "")).encode(), True
+        return b"{%s:" % json.dumps(headers.get(b":event-type", "")).encode(), False
     kind_of_error = headers.get(b":exception-type") or headers.get(b":error-code") or "exception"
-    return json.dumps({"error": {"type": kind_of_error}}).encode(), False
+    return b'{"error":{"type":%s,"message":' % json.dumps(kind_of_error).encode(), True

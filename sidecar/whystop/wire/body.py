@@ -20,6 +20,10 @@ class Framer(Protocol):
     def streams(self) -> bool:
         """Whether the bytes so far are framed as a stream."""
 
+    @property
+    def cut(self) -> bool:
+        """After `close`: whether a stream ended inside a document, or inside the framing around them."""
+
     def feed(self, data: bytes) -> list[bytes]:
         """The documents that `data` completes."""
 
@@ -49,6 +53,10 @@ class Body:
         return self._framer is not None and self._framer.streams
 
     @property
+    def cut(self) -> bool:
+        return self._framer is not None and self._framer.cut
+
+    @property
     def empty(self) -> bool:
         return self._framer is None
 
@@ -60,7 +68,7 @@ class Body:
             if self._decode is None and self._backlog is None and len(data) <= STEP:
                 documents = self._frame(data)
                 if len(documents) <= _BATCH:
-                    self._deliver(documents)
+                    self.deliver(documents)
                     return False
                 work = self._deliver_in_batches(documents)
             else:
@@ -88,7 +96,7 @@ class Body:
             pass
         try:
             if self._framer:
-                self._deliver(self._framer.close())
+                self.deliver(self._framer.close())
         except UnreadableError as error:
             self._stop(error.fault)
 
@@ -108,16 +116,19 @@ class Body:
     def _deliver_in_batches(self, documents: list[bytes]) -> Iterator[int]:
         for start in range(0, len(documents), _BATCH):
             batch = documents[start : start + _BATCH]
-            self._deliver(batch)
+            self.deliver(batch)
             yield len(batch) * STEP // _BATCH
 
-    def _deliver(self, documents: list[bytes]) -> None:
+    def deliver(self, documents: list[bytes]) -> None:
+        """Read documents that are already framed."""
         for document in documents:
             try:
                 self.read(document)
             except UnreadableError as error:
                 if not self.stopped:
                     self.skip(error.fault)
+            except Exception:  # the framing is sound, so the next document can still be read
+                self.skip(Fault.BUG)
 
     def _stop(self, fault: Fault) -> None:
         if not self.stopped:

@@ -7,7 +7,7 @@ from typing import Any
 
 import brotli
 
-from whystop.wire.limits import KB, MAX_INFLATED, MB, STEP, Claim, Fault, UnreadableError
+from whystop.wire.limits import KB, MAX_INFLATED, MB, STEP, WINDOWS, Claim, Fault, Room, UnreadableError
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -37,10 +37,10 @@ def inflate(inflater: Any, data: bytes) -> Iterator[bytes]:
 class _Coding:
     window = 32 * KB  # the most history that the decoder keeps
 
-    def __init__(self) -> None:
+    def __init__(self, room: Room) -> None:
         self._decoder: Any = None
         self._inflated = 0
-        self._claim = Claim()
+        self._claim = Claim(room)
 
     def __call__(self, data: bytes) -> Iterator[bytes]:
         try:
@@ -99,14 +99,14 @@ class _Zstd(_Coding):
 _CODINGS = {"gzip": _Zlib, "x-gzip": _Zlib, "deflate": _Zlib, "br": _Brotli, "zstd": _Zstd}
 
 
-def decoder_for(content_encoding: str) -> Stage | None:
+def decoder_for(content_encoding: str, room: Room = WINDOWS) -> Stage | None:
     """The decoder for a Content-Encoding header, or None if the bytes are plain."""
     names = [name for name in content_encoding.lower().replace(",", " ").split() if name != "identity"]
     if len(names) > _MAX_STACKED or not _CODINGS.keys() >= set(names):
         return _refuse
     stage: Stage | None = None
     for name in reversed(names):
-        stage = _CODINGS[name]() if stage is None else _chain(stage, _CODINGS[name]())
+        stage = _CODINGS[name](room) if stage is None else _chain(stage, _CODINGS[name](room))
     return stage
 
 

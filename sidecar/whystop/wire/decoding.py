@@ -1,27 +1,38 @@
 """JSON -> typed values. Fields that nobody asks for are skipped, and one awkward field does not cost the others."""
 
 import json
-from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
-from itertools import count
 from types import UnionType
-from typing import Any, Generic, TypeVar, Union, get_args, get_origin
+from typing import Any, Generic, Protocol, TypeVar, Union, get_args, get_origin
 
 import msgspec
+from msgspec import Raw
 
 from whystop.wire.document import TOO_LARGE
 from whystop.wire.limits import MAX_OBJECTS, MAX_PARTS, Fault, UnreadableError
 
 T = TypeVar("T")
 
+ABSENT = Raw()  # the default of a field that is only found, and not decoded
+
 _FAILURES = (ValueError, RecursionError, OverflowError, msgspec.DecodeError)
 _UNUSABLE = object()
-_skim = msgspec.json.Decoder(msgspec.Raw).decode
+_skim = msgspec.json.Decoder(Raw).decode
+_fields = cache(msgspec.structs.fields)
 
 
 class Shape(msgspec.Struct, gc=False):
     """The fields of an object that we read. Each needs a default."""
+
+
+class Camel(Shape, rename="camel"):
+    """A shape whose fields are spelt in camel case on the wire."""
+
+
+class Witness(Protocol):
+    def lose_field(self) -> None:
+        """Hear that a field was left out, because its value is of a type that we do not expect."""
 
 
 class Decoder(Generic[T]):
@@ -29,59 +40,93 @@ class Decoder(Generic[T]):
         self._shape: Any = shape
         self._decode = msgspec.json.Decoder(shape, strict=False).decode
 
-    def decode(self, document: bytes) -> T:
+    def decode(self, document: bytes, witness: Witness | None = None) -> T:
         if len(document) > 3 * MAX_PARTS:  # an object and its comma take three bytes
-            return self._decode_large(document)
+            return self._decode_large(document, witness)
         try:
             return self._decode(document)
         except _FAILURES:
-            return self._decode_leniently(document)
+            return self._decode_leniently(document, witness)
 
-    def _decode_large(self, document: bytes) -> T:
+    def _decode_large(self, document: bytes, witness: Witness | None) -> T:
         if len(document) > MAX_OBJECTS and _can_grow(self._shape):
             _refuse_crowded(document, b"{")
         try:
             value = self._decode(document)
         except msgspec.ValidationError:
-            value = self._decode_leniently(document)
+            value = self._decode_leniently(document, witness)
         except _FAILURES:
             try:  # long log probabilities are too many for the lenient parser
                 value = self._decode(document.replace(b"-Infinity", b"null"))
             except _FAILURES:
-                value = self._decode_leniently(document)
+                value = self._decode_leniently(document, witness)
         _refuse_many_parts(value)
         return value
 
-    def _decode_leniently(self, document: bytes) -> T:
-        value = _salvage(_load_leniently(document), self._shape, count())
+    def _decode_leniently(self, document: bytes, witness: Witness | None) -> T:
+        _refuse_crowded(document, b"{[,")
+        salvage = _Salvage()
+        value = salvage.convert(load_leniently(document), self._shape)
         if value is _UNUSABLE:
             raise UnreadableError(Fault.INVALID)
+        if salvage.lost_something and witness:
+            witness.lose_field()
         return value  # type: ignore[no-any-return]
+
+
+def load_leniently(document: bytes) -> Any:
+    """The standard parser takes what msgspec will not: half a surrogate pair, NaN and Infinity.
+
+    The cause of its UnreadableError is that parser's own error, which says where the fault is.
+    """
+    if document == TOO_LARGE:
+        raise UnreadableError(Fault.TOO_LARGE)
+    try:
+        return json.loads(document.decode(errors="replace"), strict=False, parse_constant=lambda name: None)
+    except _FAILURES as error:
+        raise UnreadableError(Fault.INVALID) from error
+
+
+def is_strict_json(document: bytes | bytearray) -> bool:
+    try:
+        _skim(document)
+    except _FAILURES:
+        return False
+    return True
 
 
 def is_json(document: bytes) -> bool:
     try:
-        _skim(document)
-    except _FAILURES:
-        try:
-            _load_leniently(document)
-        except UnreadableError:
-            return False
+        if not is_strict_json(document):
+            _refuse_crowded(document, b"{[,")
+            load_leniently(document)
+    except UnreadableError:
+        return False
     return True
 
 
+def is_stump(last_document: bytes) -> bool:
+    """Whether the document at the end of a stream is only the start of one."""
+    return last_document != TOO_LARGE and not is_json(last_document)
+
+
+def is_filled(value: Raw) -> bool:
+    """Whether a value that was not decoded is more than null or an empty array or object."""
+    return bytes(memoryview(value)[:256]).strip(b"[]{} \t\r\n") not in (b"", b"null")
+
+
 @cache
-def _can_grow(shape: Any) -> bool:
+def _can_grow(shape: Any, around: tuple[Any, ...] = ()) -> bool:
     """Whether a decoded `shape` can hold any number of objects. Requests cannot, which spares prompts a pass."""
     if isinstance(shape, type) and issubclass(shape, Shape):
-        return any(_can_grow(field.type) for field in _fields(shape))
+        return shape not in around and any(_can_grow(field.type, (*around, shape)) for field in _fields(shape))
     if get_origin(shape) in (UnionType, Union):
-        return any(map(_can_grow, get_args(shape)))
-    return shape not in (str, int, bool, type(None))
+        return any(_can_grow(option, around) for option in get_args(shape))
+    return shape not in (str, int, bool, type(None), Raw)
 
 
 def _refuse_crowded(document: bytes, marks: bytes) -> None:
-    if sum(map(document.count, marks)) > MAX_OBJECTS:
+    if len(document) > MAX_OBJECTS and sum(map(document.count, marks)) > MAX_OBJECTS:
         raise UnreadableError(Fault.TOO_LARGE)
 
 
@@ -96,32 +141,28 @@ def _refuse_many_parts(value: object) -> None:
             raise UnreadableError(Fault.TOO_LARGE)
 
 
-def _load_leniently(document: bytes) -> Any:
-    """The standard parser takes what msgspec will not: half a surrogate pair, NaN and Infinity."""
-    if document == TOO_LARGE:
-        raise UnreadableError(Fault.TOO_LARGE)
-    _refuse_crowded(document, b"{[,")
-    try:
-        return json.loads(document.decode(errors="replace"), strict=False)
-    except _FAILURES:
-        raise UnreadableError(Fault.INVALID) from None
+class _Salvage:
+    """Converts loaded JSON to a shape, without the parts that are of another type."""
 
+    def __init__(self) -> None:
+        self.lost_something = False
+        self._attempts = 0
 
-def _salvage(value: Any, shape: Any, attempts: Iterator[int]) -> Any:
-    """`value` as `shape`, without the parts that are of another type."""
-    if next(attempts) > MAX_PARTS:
-        raise UnreadableError(Fault.TOO_LARGE)
-    with suppress(*_FAILURES):
-        return msgspec.convert(value, shape, strict=False)
-    for option in get_args(shape) if get_origin(shape) in (UnionType, Union) else (shape,):
-        if get_origin(option) is list and isinstance(value, list):
-            items = (_salvage(item, get_args(option)[0], attempts) for item in value)
-            return [item for item in items if item is not _UNUSABLE]
-        if isinstance(value, dict) and isinstance(option, type) and issubclass(option, Shape):
-            present = (f for f in _fields(option) if f.encode_name in value)
-            fields = {f.name: _salvage(value[f.encode_name], f.type, attempts) for f in present}
-            return option(**{name: field for name, field in fields.items() if field is not _UNUSABLE})
-    return _UNUSABLE
-
-
-_fields = cache(msgspec.structs.fields)
+    def convert(self, value: Any, shape: Any) -> Any:
+        self._attempts += 1
+        if self._attempts > MAX_PARTS:
+            raise UnreadableError(Fault.TOO_LARGE)
+        with suppress(*_FAILURES):
+            if shape is Raw:
+                return Raw(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
+            return msgspec.convert(value, shape, strict=False)
+        for option in get_args(shape) if get_origin(shape) in (UnionType, Union) else (shape,):
+            if get_origin(option) is list and isinstance(value, list):
+                items = (self.convert(item, get_args(option)[0]) for item in value)
+                return [item for item in items if item is not _UNUSABLE]
+            if isinstance(value, dict) and isinstance(option, type) and issubclass(option, Shape):
+                present = (f for f in _fields(option) if f.encode_name in value)
+                fields = {f.name: self.convert(value[f.encode_name], f.type) for f in present}
+                return option(**{name: field for name, field in fields.items() if field is not _UNUSABLE})
+        self.lost_something |= bool(value)  # some servers write "nothing" as false, "" or []
+        return _UNUSABLE

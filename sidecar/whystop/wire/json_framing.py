@@ -2,29 +2,29 @@
 
 import re
 
-from whystop.wire.decoding import is_json
+from whystop.wire.decoding import is_json, is_stump
 from whystop.wire.document import Document
-from whystop.wire.limits import MAX_PARTS
-
-_STRING_REST = re.compile(rb'(?:[^"\\]++|\\.)*+', re.DOTALL)
+from whystop.wire.limits import ANSWERS, MAX_PARTS, Room
+from whystop.wire.strings import StringScanner
 
 
 def _up_to_brace(nesting: int) -> bytes:
     """Passes over whole strings, and whole objects that nest no deeper than `nesting`."""
     objects = rb"|\{%b\}" % _up_to_brace(nesting - 1) if nesting else b""
-    return rb'(?:[^"{}]++|"%b"%b)*+' % (_STRING_REST.pattern, objects)
+    return rb'(?:[^"{}]++|"[^"]*+"%b)*+' % objects
 
 
-_BETWEEN_ELEMENTS = re.compile(_up_to_brace(0), re.DOTALL)
-_INSIDE_ELEMENT = re.compile(_up_to_brace(4), re.DOTALL)
+_REST_OF_STRING = re.compile(rb'[^"]*')
+_BETWEEN_ELEMENTS = re.compile(rb'(?:[^"{\[\]]++|"[^"]*+")*+')
+_INSIDE_ELEMENT = re.compile(_up_to_brace(4))
 
 
 class WholeFramer:
     __slots__ = ("_document",)
-    streams = False
+    streams = cut = False
 
-    def __init__(self) -> None:
-        self._document = Document()
+    def __init__(self, room: Room) -> None:
+        self._document = Document(room)
 
     def feed(self, data: bytes) -> list[bytes]:
         self._document.add(data)
@@ -37,10 +37,11 @@ class WholeFramer:
 class LineFramer:
     """One document on each line. Unless `certain`, an incomplete first line makes the body one document."""
 
-    __slots__ = ("_by_line", "_count", "_document")
+    __slots__ = ("_by_line", "_count", "_document", "cut")
 
-    def __init__(self, *, certain: bool = False) -> None:
-        self._document = Document()
+    def __init__(self, room: Room = ANSWERS, *, certain: bool = False) -> None:
+        self.cut = False
+        self._document = Document(room)
         self._by_line: bool | None = certain or None
         self._count = 0
 
@@ -75,6 +76,7 @@ class LineFramer:
             return []
         documents = _lines_after_damage(rest) if self._by_line is False else [rest]
         self._count += len(documents)
+        self.cut = bool(self._by_line) and is_stump(rest)
         return documents
 
 
@@ -89,31 +91,38 @@ def _lines_after_damage(body: bytes) -> list[bytes]:
 class ArrayFramer:
     """The objects of a top-level array."""
 
-    __slots__ = ("_backslash", "_depth", "_document", "_in_string")
+    __slots__ = ("_depth", "_document", "_in_string", "_open_arrays", "_scanner")
     streams = True
 
     def __init__(self) -> None:
         self._document = Document()
-        self._depth = 0
+        self._scanner = StringScanner()
+        self._open_arrays = 0  # around the elements
+        self._depth = 0  # of the objects within an element
         self._in_string = False
-        self._backslash = b""  # held back until we see what it escapes
+
+    @property
+    def cut(self) -> bool:
+        return self._depth > 0 or self._open_arrays > 0
 
     def feed(self, data: bytes) -> list[bytes]:
-        data, self._backslash = self._backslash + data, b""
+        data = self._scanner.respell(data)
         documents = []
         start = position = 0
         while position < len(data):
-            pattern = _STRING_REST if self._in_string else _INSIDE_ELEMENT if self._depth else _BETWEEN_ELEMENTS
+            pattern = _REST_OF_STRING if self._in_string else _INSIDE_ELEMENT if self._depth else _BETWEEN_ELEMENTS
             position = pattern.match(data, position).end()  # type: ignore[union-attr]  # all match the empty string
             mark = data[position : position + 1]
             if mark == b'"':
                 self._in_string = not self._in_string
-            elif mark == b"\\":
-                data, self._backslash = data[:position], mark
+            elif mark == b"[":
+                self._open_arrays += 1
+            elif mark == b"]":
+                self._open_arrays -= 1
             elif mark == b"{":
                 start = start if self._depth else position
                 self._depth += 1
-            elif mark == b"}" and self._depth:
+            elif mark == b"}":
                 self._depth -= 1
                 if not self._depth:
                     self._document.add(data[start : position + 1])
@@ -124,4 +133,7 @@ class ArrayFramer:
         return documents
 
     def close(self) -> list[bytes]:
-        return [self._document.take()] if self._depth else []
+        if not self._depth:
+            return []
+        self._document.add(self._scanner.close())
+        return [self._document.take()]

@@ -1,14 +1,19 @@
 """Server-sent events, with the departures from the standard that providers make."""
 
-from whystop.wire.decoding import is_json
+import json
+
+from whystop.wire.decoding import is_json, is_stump
 from whystop.wire.document import TOO_LARGE, Document
+
+DONE = b"[DONE]"  # the closing marker of several APIs, in place of a document
 
 
 class EventFramer:
-    __slots__ = ("_after_cr", "_bare", "_data", "_failed", "_line", "_lines", "streams")
+    __slots__ = ("_after_cr", "_bare", "_data", "_failed", "_line", "_lines", "cut", "streams")
 
     def __init__(self) -> None:
         self.streams = False  # an HTML page comes here too, and is no stream
+        self.cut = False
         self._line = Document()  # unfinished
         self._after_cr = False
         self._data: bytes | None = None  # the event's only line so far
@@ -37,7 +42,14 @@ class EventFramer:
         return self._read(lines)
 
     def close(self) -> list[bytes]:
-        return self._read([self._line.take(), b""])
+        """Some servers leave out the last line breaks, so only an event that is not whole shows a cut."""
+        last_line = self._line.take()
+        documents = self._read([last_line, b""])
+        if documents:
+            self.cut = self.streams and documents[-1] != DONE and is_stump(documents[-1])
+        else:
+            self.cut = self.streams and last_line.startswith((b"d", b"e"))  # the start of `data:` or `event:`
+        return documents
 
     def _read(self, lines: list[bytes]) -> list[bytes]:
         documents: list[bytes] = []
@@ -97,6 +109,7 @@ class EventFramer:
             documents.append(document)
         if self._failed and document is not None:
             # The event's name may be all that marks it as an error.
-            documents.append(b'{"error":%s}' % (document if is_json(document) else b"true"))
+            error = document if is_json(document) else json.dumps(document.decode(errors="replace") or True).encode()
+            documents.append(b'{"error":%s}' % error)
         self._data = self._lines = None
         self._bare = self._failed = False

@@ -9,7 +9,6 @@ const byId = (id) => document.getElementById(id);
 const sum = (numbers) => numbers.reduce((a, b) => a + b, 0);
 const total = (counts) => sum(Object.values(counts));
 const isAbnormal = (name) => reasons.get(name)?.abnormal;
-const abnormalTotal = (counts) => sum(Object.keys(counts).filter(isAbnormal).map((name) => counts[name]));
 const bySeverity = (counts) => [...reasons.keys()].filter((name) => counts[name]);
 const number = (n) => n.toLocaleString("en", n < 1e5 ? {} : { notation: "compact" });
 const clock = (seconds) => new Date(seconds * 1000).toLocaleTimeString("en-GB");
@@ -41,7 +40,8 @@ function sized(node, property, value) {
 }
 
 const titled = (node, title) => Object.assign(node, { title });
-const reason = (name, text = name) => titled(toned(el("span.reason", text), name), reasons.get(name).meaning);
+const reason = (name, text = name, abnormal = isAbnormal(name)) =>
+  titled(toned(el("span.reason", text), name, abnormal), reasons.get(name).meaning);
 const abnormalFill = () => toned(el("i.fill.hatched"), "any", true);
 const normalFill = () => toned(el("i.fill"), "any");
 
@@ -59,10 +59,11 @@ function merged(manyCounts) {
   return all;
 }
 
-function totals(counts) {
-  const [all, abnormal] = [total(counts), abnormalTotal(counts)];
-  const truncated = (counts.max_tokens ?? 0) + (counts.context_limit ?? 0);
-  const [commonest = "none"] = bySeverity(counts).filter(isAbnormal).sort((a, b) => counts[b] - counts[a]);
+function totals(rows) {
+  const counts = merged(rows.map((row) => row.abnormal));
+  const [all, abnormal] = [sum(rows.map((row) => total(row.counts))), total(counts)];
+  const truncated = sum(rows.map((row) => row.truncated));
+  const [commonest = "none"] = bySeverity(counts).sort((a, b) => counts[b] - counts[a]);
   const tile = (label, value, note) => el("div", el("dt", label), el("dd", el("b", value), el("small", note)));
   return [
     tile("Stops since start", number(all)),
@@ -73,7 +74,7 @@ function totals(counts) {
 }
 
 // A lane for each reason, since fourteen stacked colours could not be told apart.
-function chart({ steps, step_seconds: seconds }) {
+function chart({ steps, abnormal_steps: abnormalSteps, step_seconds: seconds }) {
   const counts = merged(steps);
   const all = total(counts);
   const minutes = (steps.length * seconds) / 60;
@@ -89,8 +90,8 @@ function chart({ steps, step_seconds: seconds }) {
     el("small", abnormalFill(), "abnormal"),
     el("small", normalFill(), "normal"),
   );
-  const overview = bars((step) => {
-    const [stops, abnormal] = [total(step), abnormalTotal(step)];
+  const overview = bars((step, index) => {
+    const [stops, abnormal] = [total(step), total(abnormalSteps[index])];
     const column = el("span", bar(normalFill(), stops - abnormal, peak), bar(abnormalFill(), abnormal, peak));
     return titled(column, `${abnormal} abnormal of ${stops}`);
   });
@@ -116,7 +117,7 @@ function latest(calls) {
       "li",
       el(
         "div.line",
-        reason(call.reason),
+        reason(call.reason, call.reason, true),
         call.detail && el("code.muted", call.detail),
         el("bdi", call.model),
         el("small", call.provider),
@@ -129,6 +130,8 @@ function latest(calls) {
         fact("native", call.native_reason),
         fact("HTTP", call.status >= 400 && `${call.status}`),
         fact("error_type", call.error_type !== call.raw_reason && call.error_type),
+        fact("error_kind", call.error_kind),
+        fact("silence", call.silence_seconds >= 1 && `${call.silence_seconds.toFixed(1)} s`),
         fact("tokens", call.output_tokens && call.max_tokens && `${call.output_tokens}/${call.max_tokens}`),
         fact("request", call.request_id) || fact("response", call.response_id),
         fact("trace", call.trace_id),
@@ -139,7 +142,7 @@ function latest(calls) {
 
 function models(rows) {
   const busiestFirst = [...rows].sort((a, b) => total(b.counts) - total(a.counts));
-  return busiestFirst.map(({ provider, model, counts }) => {
+  return busiestFirst.map(({ provider, model, counts, abnormal }) => {
     const all = total(counts);
     const names = bySeverity(counts);
     const share = (name) => `${name} ${percent(counts[name], all)}`;
@@ -149,7 +152,7 @@ function models(rows) {
       "tr",
       el("td", el("bdi", model), el("small", provider)),
       el("td", el("div.shares", names.map(part)), el("div.line", words)),
-      el("td.number", percent(abnormalTotal(counts), all)),
+      el("td.number", percent(total(abnormal), all)),
       el("td.number", number(all)),
     );
   });
@@ -162,7 +165,7 @@ function mappings(rows) {
     return el(
       "tr",
       el("td", el("div.line", raw, el("small", Object.keys(row.providers).sort().join(", ")))),
-      el("td", el("div.line", reason(row.reason), row.detail && el("small", row.detail))),
+      el("td", el("div.line", reason(row.reason, row.reason, row.abnormal), row.detail && el("small", row.detail))),
       el("td.number", number(total(row.providers))),
     );
   });
@@ -179,8 +182,8 @@ function show(figures) {
   byId("empty").hidden = !empty;
   byId("traffic").hidden = empty;
   draw("base-urls", figures.base_urls, baseUrls);
-  draw("totals", merged(figures.models.map((row) => row.counts)), totals);
-  draw("chart", { steps: figures.steps, step_seconds: figures.step_seconds }, chart);
+  draw("totals", figures.models, totals);
+  draw("chart", { steps: figures.steps, abnormal_steps: figures.abnormal_steps, step_seconds: figures.step_seconds }, chart);
   draw("latest", figures.latest, latest);
   draw("models", figures.models, models);
   draw("mappings", figures.mappings, mappings);

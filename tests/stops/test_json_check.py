@@ -1,10 +1,11 @@
 import json
 from itertools import pairwise
 
+import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from whystop.stops.arguments import Arguments
+from whystop.stops.json_check import JsonCheck
 
 VALUES = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False, allow_infinity=False) | st.text(),
@@ -34,10 +35,11 @@ def json_refuses(text):
 
 
 def checked(*fragments):
-    arguments = Arguments()
+    check = JsonCheck()
     for fragment in fragments:
-        arguments.add(fragment)
-    return arguments
+        check.add(fragment.encode())
+        check.catch_up()
+    return check
 
 
 @settings(max_examples=600)
@@ -47,14 +49,24 @@ def checked(*fragments):
 @example("1e999", [])
 def test_the_checker_agrees_with_json(text, cuts):
     fragments = [text[start:end] for start, end in pairwise([0, *sorted(cuts), None])]
-    assert checked(*fragments).broken() == checked(*text).broken() == json_refuses(text)
+    assert checked(*fragments).is_broken() == checked(*text).is_broken() == json_refuses(text)
 
 
 def test_a_long_string_is_still_checked():
     fragments = ['{"a":"', *["x" * 1000] * 1000]
-    assert checked(*fragments).broken()
-    assert not checked(*fragments, '"}').broken()
+    assert checked(*fragments).is_broken()
+    assert not checked(*fragments, '"}').is_broken()
 
 
-def test_a_huge_structure_goes_unchecked():
-    assert not checked("[", *["1," * 1000] * 100).broken()
+def test_a_long_array_is_checked_in_constant_memory():
+    check = checked("[", *['{"a":[1,"b"]},' * 1000] * 100)
+    assert check.is_broken()
+    assert len(check._skeleton) < 10
+    check.add(b"1]")
+    assert not check.is_broken()
+
+
+@pytest.mark.parametrize("text", ["[" * 1000, "[" + "1" * 1000])
+def test_past_its_limits_the_check_gives_up_and_claims_nothing(text):
+    check = checked(text)
+    assert (check.is_broken(), check.gave_up) == (False, True)

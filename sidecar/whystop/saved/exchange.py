@@ -1,0 +1,54 @@
+"""A saved request with its response, as an archive of traffic holds them."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from yarl import URL
+
+from whystop.config.routes import provider_of
+from whystop.dialects import bedrock_invoke
+from whystop.dialects.base import Dialect
+from whystop.dialects.registry import Kind, Trust, identify
+from whystop.observe.watch import Watch
+from whystop.record import Generation, Origin
+from whystop.saved.response import NotAResponseError, SavedBooks, headers_for
+from whystop.stops.facts import Ending
+
+
+class SavedExchange(NamedTuple):
+    method: str
+    url: URL
+    request: bytes
+    status: int | None  # None if no response came
+    headers: Mapping[str, str]
+    body: bytes
+    ending: Ending = Ending.COMPLETE
+
+
+def read_exchange(exchange: SavedExchange, dialect: Dialect | None, books: SavedBooks) -> Generation | None:
+    """None for the rest of the traffic."""
+    endpoint = identify(exchange.method, exchange.url.raw_path)
+    succeeded = exchange.status is not None and 200 <= exchange.status < 300
+    is_at_an_api = endpoint.kind is not Kind.OTHER
+    if endpoint.kind is Kind.GENERATION:
+        if succeeded and not exchange.body and exchange.ending is Ending.COMPLETE:
+            raise NotAResponseError("the archive has no body for this call. Export it with content")
+        # An application's own path can look like an API's. InvokeModel is meant to carry other dialects.
+        is_certain = dialect or endpoint.dialect is bedrock_invoke.INVOKE
+        endpoint = endpoint._replace(
+            dialect=dialect or endpoint.dialect, trust=Trust.CERTAIN if is_certain else Trust.SHARED
+        )
+    elif not is_at_an_api and succeeded and exchange.method == "POST":
+        endpoint = endpoint._replace(kind=Kind.GENERATION, trust=Trust.SHARED)
+
+    watch = Watch(books, Origin(provider_of(exchange.url), endpoint.dialect.name, endpoint.dialect.operation), endpoint)
+    watch.request_piece(exchange.request)
+    watch.request_end()
+    if exchange.status is not None:
+        watch.response_head(exchange.status, headers_for(exchange.body, exchange.headers))
+        watch.response_piece(exchange.body)
+    watch.finish_reading(exchange.ending)
+    # At other paths, only an answer counts: an error may be that of any service.
+    if is_at_an_api or watch.facts.choices or watch.facts.block_reason:
+        watch.record_stops(exchange.ending)
+    return books.take()

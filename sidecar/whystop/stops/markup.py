@@ -1,0 +1,138 @@
+"""The markup in which models write tool calls and thoughts. A server should take it out, and sometimes does not."""
+
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+
+class Marker(NamedTuple):
+    models: str
+    example: str
+    pattern: str  # starts with a fixed character, which lets a search pass quickly over prose
+
+
+# A tag counts only when a call follows it, so that an answer can talk about the tag.
+_CALL = r"""(?:\s{0,32}(?:[{\[(]|<(?!/))|\s{0,32}[\w.-]{1,64}(?:[({\[]|\n|<(?!/)))"""
+_BAR = r"(?:｜|‖|\|){1,2}"  # noqa: RUF001  # DeepSeek's is the full-width one
+_NAME = r"[\w.-]{1,64}"
+
+CALL_MARKERS = (
+    Marker(
+        "Qwen, GLM, Hermes, Granite, Hunyuan, Seed, MiniMax and others",
+        '<tool_call>{"name": "f"}',
+        rf"<(?:\w{{1,12}}[:_|])?(?:(?:tool|function)_calls?|TOOLCALL|start_function_call)(?::\w{{1,16}})?>{_CALL}",
+    ),
+    Marker("Qwen3-Coder, Llama 3.1", "<function=f><parameter=a>", rf"<function={_NAME}>\s{{0,32}}[<{{]"),
+    Marker("GLM", "<arg_key>a</arg_key><arg_value>", rf"<arg_key>{_NAME}</arg_key>\s{{0,32}}<arg_value>"),
+    Marker(
+        "Claude, MiniMax, Grok",
+        '<invoke name="f"><parameter name="a">',
+        rf'<(?:\w{{1,12}}:)?(?:invoke|function_call) name="{_NAME}">\s{{0,32}}<',
+    ),
+    Marker(
+        "DeepSeek V3.2 and later",
+        '<｜DSML｜invoke name="f">',  # noqa: RUF001
+        rf"< ?{_BAR} ?(?:DSML|GCML) ?{_BAR} ?(?:invoke name=|(?:tool_|function_)?calls>?{_CALL})",
+    ),
+    Marker(
+        "DeepSeek V3, Kimi K2, Gemma 4, Llama, Command, LFM and others",
+        "<|tool_call_begin|>functions.f:0<|tool_call_argument_begin|>",
+        rf"<{_BAR}(?:tool(?:_|▁)calls?(?:(?:_|▁)(?:section_)?(?:begin|start))?|function_call|python_tag|python_start"
+        rf"|action_start|START_ACTION|tools_prefix)(?:{_BAR})?>(?:\w|{_CALL})",
+    ),
+    Marker("Kimi K3", "<|open|>toolscall tool=f", r"<\|open\|>tools(?:call tool=|<\|sep\|>)"),
+    Marker("Mistral", "[TOOL_CALLS]f[ARGS]", rf"\[TOOL_CALLS\]{_CALL}"),
+    Marker("Phi-4", 'functools[{"name": "f"}]', r"functools\[\s{0,32}\{"),
+    Marker("Gemma 4", "call:f{a:1}", rf"call:(?<!\wcall:)(?:{_NAME}:)?{_NAME}\{{"),
+    Marker("Gemini", "default_api:f{a:1}", rf"default_api[:.]{_NAME}[{{(]"),
+    Marker("Gemini", "tool_code\nprint(f(a=1))", r"tool_code>?\s{1,32}print\("),
+    Marker(
+        "GPT, gpt-oss",
+        'to=functions.f {"a": 1}',
+        rf"to=(?:functions|multi_tool_use)\.{_NAME}(?:<\||[^\n{{`]{{0,48}}\s{{0,8}}\{{)",
+    ),
+)
+# Llama, Qwen2.5-Coder and others write no marker: the whole answer is the call.
+BARE_CALL_EXAMPLE = '{"name": "f", "arguments": {"a": 1}}'
+_BARE_CALL = re.compile(
+    rb'\s*\[?\s*\{\s*(?:"type"\s*:\s*"function"\s*,\s*)?"name"\s*:\s*"[\w.-]+"\s*,\s*"(?:arguments|parameters)"\s*:'
+)
+LONGEST_MARKER = 256  # bytes; no pattern looks further
+
+# The tags around a thought that comes in the answer's own text.
+THOUGHT_TAGS = {
+    "<think>": "</think>",
+    "<thought>": "</thought>",
+    "<seed:think>": "</seed:think>",
+    "<mm:think>": "</mm:think>",
+    "[THINK]": "[/THINK]",
+    "◁think▷": "◁/think▷",
+    "<|channel>thought": "<channel|>",
+    "<|START_THINKING|>": "<|END_THINKING|>",
+}
+
+
+def marker_search(own_markers: Iterable[str] = ()) -> re.Pattern[bytes]:
+    """Finds every marker, and the backticks and tildes that begin or end quoted code."""
+    markers = (*(marker.pattern for marker in CALL_MARKERS), *map(re.escape, own_markers))
+    return re.compile("|".join(("``{0,15}", "~~~~{0,13}", *markers)).encode())
+
+
+class MarkupCheck:
+    """Looks for a call marker outside fences and inline code, in text that arrives in pieces."""
+
+    __slots__ = ("_at_the_start", "_before", "_found", "_found_in_code", "_quote", "_search", "_unsearched")
+
+    def __init__(self, search: re.Pattern[bytes], *, bare_calls: bool) -> None:
+        self._search = search
+        self._at_the_start = bare_calls
+        self._unsearched = b""  # held back, as a marker may begin in it
+        self._before = b" "  # the byte before that
+        self._quote = b""  # what opened the code that we are in
+        self._found = False
+        self._found_in_code = False  # stands if that code is never closed: its backtick was a stray one
+
+    def add(self, text: bytes) -> None:
+        self._look(text, last=False)
+
+    def finish(self) -> bool:
+        """Whether the text holds a call."""
+        self._look(b"", last=True)
+        return self._found or self._found_in_code
+
+    def _look(self, text: bytes, *, last: bool) -> None:
+        text = self._before + self._unsearched + text
+        end = len(text) if last else len(text) - LONGEST_MARKER
+        position = 1
+        if end > position and not self._found:
+            if self._at_the_start:
+                self._found = bool(_BARE_CALL.match(text, position, LONGEST_MARKER))
+                self._at_the_start = False
+            for match in self._search.finditer(text, position):
+                if match.start() >= end:
+                    break
+                self._pass_over(text, position, match.start())
+                self._take(match[0])
+                position = match.end()
+            self._pass_over(text, position, end)
+        position = max(position, end)
+        self._before, self._unsearched = text[position - 1 : position], text[position:]
+
+    def _pass_over(self, text: bytes, start: int, end: int) -> None:
+        if 0 < len(self._quote) < 3 and text.find(b"\n", start, end) >= 0:  # inline code ends with its line
+            self._found |= self._found_in_code
+            self._quote, self._found_in_code = b"", False
+
+    def _take(self, match: bytes) -> None:
+        if not match.strip(b"`~"):
+            self._enter_or_leave_code(match)
+        elif not self._quote:
+            self._found = True
+        elif len(self._quote) < 3:
+            self._found_in_code = True
+
+    def _enter_or_leave_code(self, quote: bytes) -> None:
+        if not self._quote:
+            self._quote = quote
+        elif quote == self._quote or (len(self._quote) >= 3 and quote.startswith(self._quote)):
+            self._quote, self._found_in_code = b"", False
