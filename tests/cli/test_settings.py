@@ -126,17 +126,8 @@ def test_a_bad_file(tmp_path, content, words):
     assert words in complaint("serve", *LOCAL, "--config", config)
 
 
-@pytest.mark.parametrize(
-    ("variable", "value"),
-    [
-        ("HTTP_PROXY", "socks5://a.example"),
-        ("OTEL_EXPORTER_OTLP_PROTOCOL", "http/json"),
-        ("OTEL_BSP_MAX_QUEUE_SIZE", "x"),
-    ],
-)
-def test_a_bad_variable(variable, value):
-    env = {"OTEL_EXPORTER_OTLP_ENDPOINT": "http://127.0.0.1:9", variable: value}
-    assert variable in complaint("serve", *LOCAL, *FREE_PORTS, env=env)
+def test_a_bad_variable():
+    assert "HTTP_PROXY" in complaint("serve", *LOCAL, *FREE_PORTS, env={"HTTP_PROXY": "socks5://a.example"})
 
 
 @pytest.mark.parametrize(

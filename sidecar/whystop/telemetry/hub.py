@@ -4,10 +4,12 @@ import asyncio
 import logging
 from collections.abc import Callable, Iterable
 from time import monotonic
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 from prometheus_client import CollectorRegistry, disable_created_metrics
 
+from whystop.config.errors import UserError
 from whystop.config.settings import Settings
 from whystop.record import Generation
 from whystop.telemetry.backlog import Backlog
@@ -16,6 +18,9 @@ from whystop.telemetry.logs import Logs
 from whystop.telemetry.metrics import Metrics
 from whystop.telemetry.prices import Prices
 from whystop.telemetry.tracing import parent_of, spans_are_wanted
+
+if TYPE_CHECKING:
+    from whystop.telemetry.spans import Spans
 
 Listener = Callable[[Generation], None]  # runs on the event loop, so it must not block
 
@@ -32,11 +37,8 @@ class Telemetry:
         self._prices = Prices(settings.options.prices, self._publish)
         self._listeners = list(listeners)
         self._backlogs: list[Backlog[Generation]] = []
-        self._spans = None
-        if spans_are_wanted():
-            from whystop.telemetry.spans import Spans
-
-            self._spans = Spans(self.health.dropped_spans.inc)
+        self._spans = _start_spans(self.health.dropped_spans.inc) if spans_are_wanted() else None
+        if self._spans:
             self._backlogs.append(self._spans.backlog)
         if log:
             self._backlogs.append(Logs(settings.options.log_format, self.health.dropped_logs.inc).backlog)
@@ -78,3 +80,16 @@ class Telemetry:
                 listener(generation)
             except Exception:
                 _log.exception("an output failed to take a record")
+
+
+def _start_spans(on_drop: Callable[[int], None]) -> "Spans | None":
+    """No OTEL_* value stops us, as the specification asks. It may well be meant for another program."""
+    try:
+        from whystop.telemetry.spans import Spans  # the SDK reads some of the variables as it is imported
+
+        return Spans(on_drop)
+    except UserError as error:
+        _log.warning("%s. whystop exports no spans", error)
+    except Exception as error:
+        _log.warning("an OTEL_* variable is not valid (%s). whystop exports no spans", type(error).__name__)
+    return None

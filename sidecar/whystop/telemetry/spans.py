@@ -1,9 +1,11 @@
 """One span for each generation, built and exported off the event loop."""
 
+import logging
 import os
 import random
 from collections.abc import Callable
 
+import requests
 from opentelemetry.sdk.resources import SERVICE_NAME, Resource
 from opentelemetry.sdk.trace import ReadableSpan, TracerProvider
 from opentelemetry.sdk.trace.export import SpanExporter, SpanExportResult
@@ -32,6 +34,9 @@ _SCOPE = InstrumentationScope("whystop", __version__)
 _SAMPLED = TraceFlags(TraceFlags.SAMPLED)
 _UNSET = Status(StatusCode.UNSET)
 _NO_STATE = TraceState()
+_MOST_DIGITS = 10  # the specification asks for 32 bits
+
+_log = logging.getLogger(__name__)
 
 
 class ExportError(Exception):
@@ -61,7 +66,7 @@ class Spans:
             on_drop,
             capacity=_number("OTEL_BSP_MAX_QUEUE_SIZE", 10_000),
             batch=_number("OTEL_BSP_MAX_EXPORT_BATCH_SIZE", 512),
-            linger=_number("OTEL_BSP_SCHEDULE_DELAY", 1000) / 1000,
+            linger=_number("OTEL_BSP_SCHEDULE_DELAY", 1000, least=0) / 1000,
         )
 
     def new_ids(self, origin: Origin, caller_trace_id: str | None) -> tuple[str | None, str | None]:
@@ -109,36 +114,39 @@ def _parent_context(origin: Origin) -> SpanContext | None:
     )
 
 
-def _chosen_sampler() -> Sampler:
+def _chosen_sampler() -> Sampler | None:
     try:
         return TracerProvider(shutdown_on_exit=False).sampler
-    except ValueError as error:
-        raise UserError(f"an OTEL_* variable is not valid: {error}") from None
+    except ValueError:
+        _log.warning("an OTEL_TRACES_SAMPLER* or OTEL_*_LIMIT variable is not valid, so every call gets a span")
+        return None
 
 
 def _make_exporter() -> SpanExporter:
-    protocol = otlp_setting("PROTOCOL") or "http/protobuf"
-    if protocol not in ("grpc", "http/protobuf"):
-        raise UserError(f"OTEL_EXPORTER_OTLP_PROTOCOL must be http/protobuf or grpc, not {protocol}")
-    try:
-        if protocol == "grpc":
+    protocol = otlp_setting("PROTOCOL").lower() or "http/protobuf"
+    if protocol == "grpc":
+        try:
             from opentelemetry.exporter.otlp.proto.grpc import trace_exporter as over_grpc
+        except ImportError:
+            raise UserError("OTLP over gRPC needs the 'grpc' extra: pip install '.[grpc]' in whystop's clone") from None
+        return over_grpc.OTLPSpanExporter()
 
-            return over_grpc.OTLPSpanExporter()
-        from opentelemetry.exporter.otlp.proto.http import trace_exporter as over_http
+    from opentelemetry.exporter.otlp.proto.http import trace_exporter as over_http
 
-        parse_url(otlp_setting("ENDPOINT").partition("?")[0], "OTEL_EXPORTER_OTLP_ENDPOINT")
-        if certificate := otlp_setting("CERTIFICATE"):
-            os.environ["REQUESTS_CA_BUNDLE"] = certificate  # in the exporter's HTTP client, this variable would win
+    if protocol != "http/protobuf":  # a collector takes this encoding wherever it takes http/json
+        _log.warning("OTEL_EXPORTER_OTLP_PROTOCOL is neither http/protobuf nor grpc, so whystop uses http/protobuf")
+    endpoint = parse_url(otlp_setting("ENDPOINT").partition("?")[0], "OTEL_EXPORTER_OTLP_ENDPOINT")
+    if not otlp_setting("CERTIFICATE"):
         return over_http.OTLPSpanExporter()
-    except ImportError:
-        raise UserError("OTLP over gRPC needs the 'grpc' extra: pip install '.[grpc]' in a clone of whystop") from None
-    except (ValueError, OSError) as error:
-        raise UserError(f"an OTEL_EXPORTER_OTLP_* variable is not valid ({type(error).__name__})") from None
+    session = requests.Session()
+    session.trust_env = False  # or REQUESTS_CA_BUNDLE would win over that certificate
+    session.proxies = requests.utils.get_environ_proxies(str(endpoint))
+    return over_http.OTLPSpanExporter(session=session)
 
 
-def _number(variable: str, default: int) -> int:
+def _number(variable: str, default: int, *, least: int = 1) -> int:
     value = os.environ.get(variable, "").strip() or str(default)
-    if not value.isdecimal() or not int(value):
-        raise UserError(f"{variable} must be a whole number above 0")
-    return int(value)
+    if value.isdecimal() and len(value) <= _MOST_DIGITS and int(value) >= least:
+        return int(value)
+    _log.warning("%s is not a whole number from %d up, so whystop uses %d", variable, least, default)
+    return default
