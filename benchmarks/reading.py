@@ -13,6 +13,7 @@ from prometheus_client import CollectorRegistry, generate_latest
 import whystop
 from tools.playback import Playback, in_pieces, socket_frame
 from tools.samples import CODINGS, Sample, http_samples, socket_samples
+from whystop.config.attribution import Attribution
 from whystop.record import Origin, generation_of
 from whystop.stops.facts import Facts
 from whystop.stops.guidance import REMEDIES
@@ -60,7 +61,7 @@ def _library(sample: Sample, scale: int) -> Callable[[], object]:
 
 def _scrape(scale: int) -> Callable[[], object]:
     registry = CollectorRegistry()
-    metrics = Metrics(registry, Health(registry), ())
+    metrics = Metrics(registry, Health(registry), Attribution())
     for model in range(MAX_MODELS * scale // 10):
         for number, (reason, detail) in enumerate(REMEDIES):
             facts = Facts()

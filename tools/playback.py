@@ -5,6 +5,7 @@ from typing import Any
 
 from yarl import URL
 
+from whystop.config.attribution import Attribution
 from whystop.config.routes import Route
 from whystop.dialects.registry import DIALECTS
 from whystop.observe.guard import Unwatched
@@ -24,7 +25,7 @@ class Playback:
         self.generations: list[Generation] = []
         self.requests: list[Request] = []
         self.faults: list[tuple[str, int]] = []
-        self._observer = Observer(self, dict.fromkeys(DIALECTS, table), {})
+        self._observer = Observer(self, dict.fromkeys(DIALECTS, table), Attribution())
 
     def generation(self, generation: Generation) -> None:
         self.generations.append(generation)

@@ -43,7 +43,7 @@ async def sidecar(
     activity = Activity()
     live_page = LivePage(activity)
     telemetry = Telemetry(settings, [activity.add, *listeners], log=log)
-    observer = Observer(telemetry, settings.tables, settings.label_headers)
+    observer = Observer(telemetry, settings.tables, settings.attribution)
     relay = Relay(observer, telemetry.health.refusal, settings.options.idle_timeout)
     port = make_port(settings, relay)
     admin = Admin(settings, telemetry, live_page)

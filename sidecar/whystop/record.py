@@ -25,7 +25,9 @@ class Origin(msgspec.Struct, frozen=True, gc=False):
     operation: str = "chat"
     host: str | None = None
     port: int | None = None
-    labels: Mapping[str, str | None] = {}  # from request headers
+    labels: Mapping[str, str | None] = {}  # the user's own, for every signal
+    tags: Mapping[str, str | None] = {}  # of too many values for metrics
+    session_id: str | None = None
     traceparent: str | None = None
     tracestate: str | None = None
 
@@ -108,6 +110,8 @@ class Generation(msgspec.Struct, frozen=True, gc=False):
         for name in _OPTIONAL_FIELDS:
             if (value := getattr(self, name)) is not None:
                 fields[name] = value
+        if self.origin.session_id:
+            fields["session_id"] = self.origin.session_id
         if len(self.stops) > 1:
             fields["choices"] = [
                 {"reason": s.reason, "raw_reason": s.raw_reason, "detail": s.detail} for s in self.stops

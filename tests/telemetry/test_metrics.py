@@ -10,6 +10,7 @@ from tests.rig.client import STREAM_REQUEST
 from tests.rig.process import serve
 from tests.rig.programs import eventually, require
 from tests.rig.upstream import CHAT, DONE, answer, chat_body, chat_event, response, scripted
+from whystop.config.attribution import Attribution
 from whystop.record import Origin, Request
 from whystop.telemetry import metrics
 from whystop.telemetry.health import Health
@@ -80,7 +81,7 @@ def test_failures_are_kept_apart_from_answers(upstream):
 def test_old_headroom_is_forgotten(monkeypatch):
     registry, now = CollectorRegistry(), [0]
     monkeypatch.setattr(metrics, "monotonic", lambda: now[0])
-    subject = metrics.Metrics(registry, Health(registry), ())
+    subject = metrics.Metrics(registry, Health(registry), Attribution())
     subject.request(Request(Origin("p", "d"), "m", False, 200, {"tokens": 0.1}))
     labels = {"provider": "p", "model": "m", "limit": "tokens"}
     for now[0], expected in ((60, 0.1), (600, None)):

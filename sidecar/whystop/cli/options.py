@@ -29,6 +29,10 @@ def _pairs(context: click.Context, option: click.Parameter, values: tuple[str, .
     return pairs
 
 
+def _named(flag: str, metavar: str, text: str, key: str) -> Callable[[F], F]:
+    return setting(flag, metavar, f"{text} Repeatable.", key, multiple=True, callback=_pairs)
+
+
 def combine(*decorators: Callable[[F], F]) -> Callable[[F], F]:
     def decorate(command: F) -> F:
         for decorator in reversed(decorators):
@@ -41,7 +45,7 @@ def combine(*decorators: Callable[[F], F]) -> Callable[[F], F]:
 config = setting("--config", "FILE", "A TOML file of settings.", type=click.Path(path_type=Path))
 upstreams = combine(
     setting("--upstream", "URL", "Relay every path to this URL."),
-    setting("--route", "NAME=URL", "Relay /NAME/ to this URL. Repeatable.", "routes", multiple=True, callback=_pairs),
+    _named("--route", "NAME=URL", "Relay /NAME/ to this URL.", "routes"),
     setting("--ca-file", "FILE", "Also trust the certificates in this PEM file."),
 )
 listeners = combine(
@@ -49,13 +53,17 @@ listeners = combine(
     setting("--admin-listen", "HOST:PORT", "The address of /metrics and the live page."),
     setting("--allow-host", "NAME", "Accept this Host name on loopback. Repeatable.", "allowed_hosts", multiple=True),
 )
-label_headers = setting(
-    "--label-header",
-    "LABEL=HEADER",
-    "Label telemetry with a request header. Repeatable.",
-    "label_headers",
-    multiple=True,
-    callback=_pairs,
+labels = combine(
+    _named("--label", "NAME=VALUE", "Put this label on metrics, logs and spans.", "labels"),
+    _named("--label-header", "NAME=HEADER", "Take such a label from a request header.", "label_headers"),
+    _named("--tag-header", "NAME=HEADER", "Put a request header on logs and spans only.", "tag_headers"),
+    setting(
+        "--no-histogram-label",
+        "NAME",
+        "Keep this label off the histograms. Repeatable.",
+        "no_histogram_labels",
+        multiple=True,
+    ),
 )
 log_format = setting(
     "--log-format",

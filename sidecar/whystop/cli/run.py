@@ -37,6 +37,7 @@ def _reasons(context: click.Context, option: click.Parameter, values: tuple[str,
 @click.option("--report", metavar="FILE", help="Keep every record in this file, as JSON lines. - is stdout.")
 @options.upstreams
 @options.config
+@options.labels
 @click.argument("command", nargs=-1, required=True, type=click.UNPROCESSED)
 def run(command: tuple[str, ...], fail_on: list[str], report: str | None, config: Path | None, **given: Any) -> int:
     """Run a command and report why its LLM calls stopped.

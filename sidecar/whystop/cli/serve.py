@@ -17,15 +17,16 @@ if TYPE_CHECKING:
 @options.upstreams
 @options.listeners
 @options.config
-@options.label_headers
+@options.labels
 @options.log_format
 @setting("--tls-cert", "FILE", "Serve the proxy over TLS with this PEM certificate.")
 @setting("--tls-key", "FILE", "The key of that certificate.")
-@setting("--connect-timeout", "SECONDS", "For connecting to an upstream.  [default: 10]", type=float)
-@setting("--idle-timeout", "SECONDS", "End a call on which nothing moves for this long.  [default: 3600]", type=float)
-@setting("--shutdown-grace", "SECONDS", "Time for calls to finish after SIGTERM.  [default: 25]", type=float)
-@setting("--final-scrape", "SECONDS", "Then wait this long for one last scrape.  [default: 0]", type=float)
-def serve(config: Path | None, **given: Any) -> None:
+@setting("--connect-timeout", "SECONDS", "For connecting to an upstream.", type=float)
+@setting("--idle-timeout", "SECONDS", "End a call on which nothing moves for this long.", type=float)
+@setting("--shutdown-grace", "SECONDS", "Time for calls to finish after SIGTERM.", type=float)
+@setting("--final-scrape", "SECONDS", "Then wait this long for one last scrape.", type=float)
+@click.option("--check", is_flag=True, help="Check the settings and exit, without opening a port.")
+def serve(config: Path | None, check: bool, **given: Any) -> None:
     """Relay LLM traffic and record why each call stopped.
 
     With no --upstream or --route, built-in routes serve the well-known providers at /openai, /anthropic, /gemini and
@@ -40,8 +41,13 @@ def serve(config: Path | None, **given: Any) -> None:
     from whystop import process
     from whystop.app import sidecar
     from whystop.config.settings import load_settings
+    from whystop.proxy.port import check_settings
 
     settings = load_settings(given, config)
+    if check:
+        check_settings(settings)
+        click.echo("whystop: the settings are valid.", err=True)
+        return
 
     async def main(diagnostics: "Diagnostics") -> None:
         stop = process.stop_on_signal()

@@ -12,42 +12,18 @@ import msgspec
 
 from whystop.config import defaults
 from whystop.config.address import Address
+from whystop.config.attribution import Attribution
 from whystop.config.errors import UserError, require_one_of
 from whystop.config.routes import Route, built_in_providers, parse_url, provider_of
 from whystop.config.tables import ErrorOptions, tables_from
 from whystop.dialects.registry import DIALECTS
-from whystop.record import Generation
 from whystop.stops.table import Table
-from whystop.stops.vocabulary import Stop
 
 _DAY = 86400
 _PositiveSeconds = Annotated[float, msgspec.Meta(gt=0, le=7 * _DAY)]
 _SecondsOrZero = Annotated[float, msgspec.Meta(ge=0, le=7 * _DAY)]
 _FileName = Annotated[str, msgspec.Meta(pattern=r"^[^\x00]*$")]
 _Dollars = Annotated[float, msgspec.Meta(ge=0, le=1e6)]
-
-_MAX_LABEL_HEADERS = 4
-_SECRET_HEADER = re.compile(
-    r"auth\b|authoriz|authentic|cookie|apikey|\bkey\b|token|secret|password|signature|credential"
-)
-_OWN_NAMES = {
-    *(
-        "provider",
-        "dialect",
-        "event",
-        "timestamp",
-        "level",
-        "choices",
-        "type",
-        "outcome",
-        "limit",
-        "le",
-        "job",
-        "instance",
-    ),
-    *Generation.__struct_fields__,
-    *Stop.__struct_fields__,
-}
 
 
 class _RouteOptions(msgspec.Struct, forbid_unknown_fields=True):
@@ -81,7 +57,10 @@ class Options(msgspec.Struct, forbid_unknown_fields=True):
     shutdown_grace: _SecondsOrZero = defaults.SHUTDOWN_GRACE
     final_scrape: _SecondsOrZero = defaults.FINAL_SCRAPE
     log_format: Literal["auto", "json", "text"] = defaults.LOG_FORMAT
+    labels: dict[str, str] = {}
     label_headers: dict[str, str] = {}
+    tag_headers: dict[str, str] = {}
+    no_histogram_labels: tuple[str, ...] = ()
     reasons: dict[str, str | dict[str, str]] = {}
     errors: ErrorOptions = ErrorOptions()
     call_markers: tuple[str, ...] = ()
@@ -97,7 +76,7 @@ class Settings:
     admin_listen: Address
     routes: tuple[Route, ...]
     tables: Mapping[str, Table]  # by dialect
-    label_headers: Mapping[str, str]
+    attribution: Attribution
 
 
 def load_settings(given: Mapping[str, Any], file: Path | None = None) -> Settings:
@@ -116,7 +95,7 @@ def load_settings(given: Mapping[str, Any], file: Path | None = None) -> Setting
         Address.parse(options.admin_listen, "--admin-listen"),
         _routes(options, listen),
         tables_from(options.reasons, options.errors, options.call_markers),
-        _label_headers(options.label_headers),
+        Attribution(options.labels, options.label_headers, options.tag_headers, options.no_histogram_labels),
     )
 
 
@@ -171,16 +150,3 @@ def _route(name: str | None, spec: str | _RouteOptions, listen: Address) -> Rout
     elif spec.paths:
         raise UserError(f"{what}: 'paths' needs a 'dialect'")
     return Route(name or provider_of(url), url, name is not None, spec.dialect, spec.paths)
-
-
-def _label_headers(headers: Mapping[str, str]) -> dict[str, str]:
-    if len(headers) > _MAX_LABEL_HEADERS:
-        raise UserError(f"at most {_MAX_LABEL_HEADERS} labels can come from headers")
-    for label, header in headers.items():
-        if not (re.fullmatch(r"[a-zA-Z][a-zA-Z0-9_]*", label) and re.fullmatch(r"[A-Za-z0-9_.-]+", header)):
-            raise UserError("--label-header takes a label name and a header name, as in team=x-team")
-        if label in _OWN_NAMES:
-            raise UserError(f"--label-header: '{label}' is already a label or a log field. Choose another name")
-        if _SECRET_HEADER.search(header.lower().replace("_", "-")):
-            raise UserError(f"--label-header: '{header}' looks like a credential, and telemetry holds no secrets")
-    return dict(headers)

@@ -4,24 +4,24 @@ from collections.abc import Mapping
 from typing import Any
 from urllib.parse import parse_qs
 
+from whystop.config.attribution import Attribution
 from whystop.config.routes import Route
 from whystop.dialects.registry import DIALECTS, OTHER, Endpoint, Kind, Trust, identify
+from whystop.observe.attributing import Attributor
 from whystop.observe.books import Books, Recorder, Tables
 from whystop.observe.guard import Guard, Unwatched
 from whystop.observe.watch import Watch
 from whystop.record import Origin
-from whystop.text import clip
 
 # Records can wait in a queue, so they keep no header of unbounded length.
-_MAX_LABEL = 64
 _MAX_TRACEPARENT = 64
 _MAX_TRACESTATE = 512
 
 
 class Observer:
-    def __init__(self, recorder: Recorder, tables: Tables, label_headers: Mapping[str, str]) -> None:
+    def __init__(self, recorder: Recorder, tables: Tables, attribution: Attribution) -> None:
         self._books = Books(recorder, tables)
-        self._label_headers = label_headers
+        self._attributor = Attributor(attribution)
 
     def watch(self, route: Route, method: str, target: str, headers: Mapping[str, str], websocket: bool) -> Unwatched:
         books = self._books
@@ -31,7 +31,7 @@ class Observer:
             return Guard(books, Watch(books, origin, endpoint, headers.get("content-encoding")))
         except Exception:
             books.note_bug(OTHER.name)
-            return Unwatched(books, Origin(route.provider, OTHER.name, labels=dict.fromkeys(self._label_headers)))
+            return Unwatched(books, Origin(route.provider, OTHER.name, labels=self._attributor.fixed_labels))
 
     def error_body(self, method: str, target: str, status: int, code: str, message: str) -> dict[str, Any]:
         try:
@@ -52,7 +52,9 @@ class Observer:
             endpoint.dialect.operation,
             route.url.host,
             route.url.port,
-            {label: clip(headers.get(name, ""), _MAX_LABEL) or None for label, name in self._label_headers.items()},
+            self._attributor.labels(headers),
+            self._attributor.tags(headers),
+            self._attributor.session_id(headers),
             headers.get("traceparent", "")[:_MAX_TRACEPARENT] or None,
             tracestate if 0 < len(tracestate) <= _MAX_TRACESTATE else None,
         )

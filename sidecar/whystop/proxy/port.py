@@ -5,7 +5,8 @@ from urllib.request import getproxies_environment
 
 from aiohttp import web
 
-from whystop.config.settings import Settings
+from whystop.config.routes import Route
+from whystop.config.settings import Options, Settings
 from whystop.proxy.certificates import ServerCertificate, client_context
 from whystop.proxy.dialing import Dialer, proxy_for
 from whystop.proxy.listening import Listener
@@ -19,17 +20,11 @@ _HANDSHAKE_SECONDS = 60.0
 
 class ProxyPort:
     def __init__(self, settings: Settings, relay: Relay) -> None:
-        options = settings.options
-        self._certificate: ServerCertificate | None = None
-        if options.tls_cert and options.tls_key:
-            self._certificate = ServerCertificate(options.tls_cert, options.tls_key)
+        self._certificate = _certificate_of(settings.options)
         self._relay = relay
         self._router = Router(settings.routes)
-        self._listener = Listener(self._serve, settings.listen, options.allowed_hosts)
-        dialer, proxies = Dialer(client_context(options.ca_file), options.connect_timeout), getproxies_environment()
-        self._upstreams = {
-            route: Upstream(route.url, proxy_for(route.url, proxies), dialer) for route in settings.routes
-        }
+        self._listener = Listener(self._serve, settings.listen, settings.options.allowed_hosts)
+        self._upstreams = _upstreams_of(settings)
 
     @property
     def url(self) -> str:
@@ -53,3 +48,19 @@ class ProxyPort:
         if destination.host is None and not self._listener.allows(request):
             raise RefusedError(403, "unknown_host", HOST_REFUSAL)
         return destination, self._upstreams[destination.route]
+
+
+def check_settings(settings: Settings) -> None:
+    """Raises the UserError that a certificate or a proxy variable would cause at start-up."""
+    _certificate_of(settings.options)
+    _upstreams_of(settings)
+
+
+def _certificate_of(options: Options) -> ServerCertificate | None:
+    return ServerCertificate(options.tls_cert, options.tls_key) if options.tls_cert and options.tls_key else None
+
+
+def _upstreams_of(settings: Settings) -> dict[Route, Upstream]:
+    dialer = Dialer(client_context(settings.options.ca_file), settings.options.connect_timeout)
+    proxies = getproxies_environment()
+    return {route: Upstream(route.url, proxy_for(route.url, proxies), dialer) for route in settings.routes}

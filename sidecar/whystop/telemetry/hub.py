@@ -33,7 +33,7 @@ class Telemetry:
         disable_created_metrics()  # type: ignore[no-untyped-call]
         self.registry = CollectorRegistry()
         self.health = Health(self.registry)
-        self._metrics = Metrics(self.registry, self.health, tuple(settings.label_headers))
+        self._metrics = Metrics(self.registry, self.health, settings.attribution)
         self._prices = Prices(settings.options.prices, self._publish)
         self._listeners = list(listeners)
         self._backlogs: list[Backlog[Generation]] = []

@@ -24,7 +24,7 @@ def json_line(fields: dict[str, Any], **_: object) -> bytes:
 
 def log_fields(generation: Generation) -> dict[str, Any]:
     head = {"event": "generation", "timestamp": generation.timestamp, "level": generation.level}
-    return {**head, **generation.fields(), **generation.origin.labels}
+    return {**head, **generation.fields(), **generation.origin.labels, **generation.origin.tags}
 
 
 def _to_fields(logger: object, level: str, event: Any) -> dict[str, Any]:

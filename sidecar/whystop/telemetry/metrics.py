@@ -1,11 +1,13 @@
 """Metrics about the calls. docs/metrics.md describes them; their names and labels are a public contract."""
 
 from functools import partial
+from itertools import compress
 from time import monotonic
 from typing import Any
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
 
+from whystop.config.attribution import Attribution
 from whystop.record import Generation, Request
 from whystop.stops.signatures import CODES
 from whystop.stops.table import STOP_VALUES
@@ -26,11 +28,13 @@ _TABLE_SPELLINGS = {spell(value) for value in STOP_VALUES | CODES for spell in (
 
 
 class Metrics:
-    def __init__(self, registry: CollectorRegistry, health: Health, header_labels: tuple[str, ...]) -> None:
-        common = ("provider", "model", *header_labels)
+    def __init__(self, registry: CollectorRegistry, health: Health, attribution: Attribution) -> None:
+        common = ("provider", "model", *attribution.label_names)
+        self._on_histograms = [label not in attribution.no_histogram_labels for label in common]
 
         def define(kind: Any, name: str, text: str, *labels: str, **options: Any) -> Any:
-            return kind(f"whystop_{name}", text, (*common, *labels), registry=registry, **options)
+            shared = compress(common, self._on_histograms) if kind is Histogram else common
+            return kind(f"whystop_{name}", text, (*shared, *labels), registry=registry, **options)
 
         def capped(name: str, text: str, labels: tuple[str, ...], ceiling: int, kept: set[str]) -> Series[Counter]:
             positions = tuple(index for index, label in enumerate((*common, *labels)) if label in kept)
@@ -43,7 +47,7 @@ class Metrics:
         def allowance(label: str, ceiling: int) -> Allowance:
             return Allowance(ceiling, partial(health.label_overflow, label))
 
-        self._callers = Callers(header_labels, health.label_overflow)
+        self._callers = Callers(attribution.label_names, health.label_overflow)
         self._response_models = allowance("response_model", 300)
         self._raw_reasons = allowance("raw_reason", 100)
         self._error_types = allowance("error_type", 150)
@@ -107,15 +111,16 @@ class Metrics:
         if generation.stop.error_type or generation.stop.error_kind:
             error_type = self._error_types.admit(generation.stop.error_type)
             self._errors[*caller, error_type, generation.stop.error_kind or NONE].inc()
+        timed = tuple(compress(caller, self._on_histograms))
         if generation.duration_seconds is not None:
             outcome = "failed" if generation.stop.error_type else _OUTCOMES.get(generation.stop.reason, "answered")
-            self._durations[*caller, _BOOLEANS[generation.stream], outcome].observe(
+            self._durations[*timed, _BOOLEANS[generation.stream], outcome].observe(
                 generation.duration_seconds, exemplar
             )
         if generation.first_output_seconds is not None:
-            self._first_outputs[caller].observe(generation.first_output_seconds, exemplar)
+            self._first_outputs[timed].observe(generation.first_output_seconds, exemplar)
         if generation.max_tokens and generation.output_tokens is not None:
-            self._limit_ratios[caller].observe(generation.output_tokens / generation.max_tokens / len(generation.stops))
+            self._limit_ratios[timed].observe(generation.output_tokens / generation.max_tokens / len(generation.stops))
         self._count_tokens(caller, generation)
 
     def cost(self, generation: Generation) -> None:

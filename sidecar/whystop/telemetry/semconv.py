@@ -31,6 +31,7 @@ def attributes(generation: Generation) -> dict[str, Any]:
     values = {
         "gen_ai.operation.name": origin.operation,
         "gen_ai.provider.name": _PROVIDER_NAMES.get(origin.provider, origin.provider),
+        "gen_ai.conversation.id": origin.session_id,
         "gen_ai.request.model": generation.model,
         "gen_ai.request.stream": generation.stream,
         "gen_ai.request.max_tokens": generation.max_tokens,
@@ -46,6 +47,7 @@ def attributes(generation: Generation) -> dict[str, Any]:
         "gen_ai.usage.cache_read.input_tokens": generation.cache_read_tokens,
         "gen_ai.usage.cache_write.input_tokens": generation.cache_write_tokens,
         "gen_ai.usage.reasoning.output_tokens": generation.reasoning_tokens,
+        "session.id": origin.session_id,
         "server.address": origin.host,
         "server.port": origin.port,
         "http.response.status_code": generation.status,
@@ -64,4 +66,6 @@ def attributes(generation: Generation) -> dict[str, Any]:
     }
     for label, value in origin.labels.items():
         values[f"whystop.label.{label}"] = value
+    for tag, value in origin.tags.items():
+        values[f"whystop.tag.{tag}"] = value
     return {name: value for name, value in values.items() if value is not None}
