@@ -1,6 +1,7 @@
 """What a long-running command needs of its process: an event loop, file descriptors and signals."""
 
 import asyncio
+import ctypes
 import gc
 import os
 import resource
@@ -8,15 +9,18 @@ import signal
 import sys
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from functools import partial
 from typing import TypeVar
 
 import uvloop
 
+from whystop.proxy import background
 from whystop.telemetry.diagnostics import Diagnostics
 
 T = TypeVar("T")
 
 _MOST_FILES = 1_048_576
+_TRIM_SECONDS = 5.0
 _STDERR = 2
 
 
@@ -31,6 +35,7 @@ def run(main: Callable[[Diagnostics], Awaitable[T]], *, keep_file_limit: bool = 
     gc.set_threshold(20_000, 20, 20)
 
     async def start() -> T:
+        _keep_giving_memory_back()
         return await main(diagnostics)
 
     with Diagnostics() as diagnostics:
@@ -56,6 +61,12 @@ def stop_on_signal() -> asyncio.Event:
         asyncio.get_running_loop().add_signal_handler(number, on_signal, number)
     asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, on_hang_up)
     return stop
+
+
+def _keep_giving_memory_back() -> None:
+    """glibc keeps what a burst of large calls has freed until it is told otherwise."""
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        background.repeat(partial(trim, ctypes.c_size_t(0)), _TRIM_SECONDS, "giving memory back")
 
 
 def _fill_closed_streams() -> None:

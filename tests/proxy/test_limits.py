@@ -9,21 +9,27 @@ from concurrent.futures import ThreadPoolExecutor
 import brotli
 import pytest
 
+from tests.rig import tls
 from tests.rig.client import STREAM_REQUEST, connect, post, read_until
-from tests.rig.process import memory, serve
+from tests.rig.process import memory, patched, serve
 from tests.rig.programs import eventually
 from tests.rig.upstream import CHAT, DONE, STREAM_HEAD, answer, chat_body, chat_event, chunk, response, scripted
 from whystop.wire.codings import zstd
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="memory is read from /proc")
 
-MB = 1 << 20
+KB, MB = 1 << 10, 1 << 20
 ENDING = chat_event("", "length") + DONE
+
+
+@pytest.fixture(scope="module")
+def scheme():
+    return "https"
 
 
 @pytest.fixture
 def sidecar(upstream):
-    with serve(upstream.url) as process:
+    with serve(upstream.url, *tls.trusting()) as process:
         yield process
         assert memory(process.process.pid, "VmHWM") < 300e6
 
@@ -131,14 +137,16 @@ def test_other_calls_go_on_while_a_large_body_is_read():
         assert [record["reason"] for record in car.records(2)] == ["end_turn", "max_tokens"]
 
 
-def test_5000_open_streams_cost_at_most_30_kb_each():
-    count = 5000
+@pytest.mark.parametrize(
+    ("protocol", "count", "prompt_size", "most"), [("http", 5000, 40_000, 25 * KB), ("https", 2000, 400_000, 50 * KB)]
+)
+def test_what_each_open_stream_holds(protocol, count, prompt_size, most):
     hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     if hard < 2 * count + 500:
         pytest.skip("the hard limit on open files is too low")
     resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
-    request = post(b'{"messages":"%s","model":"m","stream":true}' % (b"x" * 40_000))
-    writers = []
+    request = post(b'{"messages":"%s","model":"m","stream":true}' % (b"x" * prompt_size))
+    writers, warm_up = [], 200
 
     async def start_stream(reader, writer):
         writers.append(writer)
@@ -151,18 +159,25 @@ def test_5000_open_streams_cost_at_most_30_kb_each():
         writer.write(request)
         await reader.readuntil(chat_event())
 
+    async def memory_after_opening(sidecar, more):
+        for _ in range(more // 10):
+            await asyncio.gather(*[open_stream(sidecar.address) for _ in range(10)])
+        await asyncio.sleep(0.3)
+        return memory(sidecar.process.pid)
+
     def lower_file_limit():
         resource.setrlimit(resource.RLIMIT_NOFILE, (1024, hard))
 
     async def main():
-        server = await asyncio.start_server(start_stream, "127.0.0.1", 0, backlog=1024)
-        with serve(f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}", preexec_fn=lower_file_limit) as sidecar:
-            before = memory(sidecar.process.pid)
-            for _ in range(count // 50):
-                await asyncio.gather(*[open_stream(sidecar.address) for _ in range(50)])
-            assert sidecar.total("whystop_requests_in_flight") == count
-            each = (memory(sidecar.process.pid) - before) / count
+        context = tls.server_context() if protocol == "https" else None
+        server = await asyncio.start_server(start_stream, "127.0.0.1", 0, backlog=1024, ssl=context, limit=MB)
+        url = f"{protocol}://127.0.0.1:{server.sockets[0].getsockname()[1]}"
+        command = patched("import whystop.process; whystop.process._TRIM_SECONDS = 0.1")
+        with serve(url, *tls.trusting(), preexec_fn=lower_file_limit, command=command) as sidecar:
+            before = await memory_after_opening(sidecar, warm_up)
+            each = (await memory_after_opening(sidecar, count - warm_up) - before) / (count - warm_up)
             print(f"{each:.0f} bytes a stream")
+            assert sidecar.total("whystop_requests_in_flight") == count
             for writer in writers:
                 writer.transport.abort()
             server.close()
@@ -170,4 +185,4 @@ def test_5000_open_streams_cost_at_most_30_kb_each():
             assert sidecar.total("process_open_fds") < 50
         return each
 
-    assert asyncio.run(main()) <= 30_000
+    assert asyncio.run(main()) <= most

@@ -61,7 +61,7 @@ def test_a_lack_of_descriptors_is_not_blamed_on_the_provider(upstream, host):
         head, _, body = read_to_close(callers[0]).partition(b"\r\n\r\n")
         assert head.startswith(b"HTTP/1.1 502")
         assert "whystop itself" in json.loads(body)["error"]["message"]
-        assert sidecar.records(1)[0]["error_type"] == "descriptors"
+        assert {"error_type": "descriptors", "error_kind": "sidecar"}.items() <= sidecar.records(1)[0].items()
         for sock in callers:
             sock.close()
         eventually(lambda: sidecar.admin("/healthz"))

@@ -40,11 +40,11 @@ def test_messages_come_out_the_same_however_they_are_framed_and_split(messages, 
     wire += Frame(Opcode.CLOSE, (4000).to_bytes(2) + b"bye").serialize(mask=mask)
     lines = [b"".join(fragments).replace(b"\n", b" ").replace(b"\r", b" ") for fragments in messages]
     size = data.draw(st.integers(1, 40)) + (len(wire) // 1000)
-    assert unframed([wire]) == unframed(in_pieces(wire, size)) == b"\n".join([*lines, b"", CLOSE + b"4000", b""])
+    assert unframed([wire]) == unframed(in_pieces(wire, size)) == b"\n".join([*lines, b"", CLOSE + b"4000 bye", b""])
 
 
 def test_a_close_without_a_code():
-    assert unframed([socket_frame(b"", 0x88)]) == b"\n" + CLOSE + b"1005\n"
+    assert unframed([socket_frame(b"", 0x88)]) == b"\n" + CLOSE + b"1005 \n"
 
 
 def test_messages_that_each_end_their_deflate_stream():

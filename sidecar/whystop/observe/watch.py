@@ -98,6 +98,7 @@ class Watch:
             self._busy = self._busy if self._busy.resume() else None
         elif self._waiting:
             body, data = self._waiting.popleft()
+            self._waiting = self._waiting or None  # an empty deque would hold 700 bytes for as long as the stream lasts
             if data is None:
                 body.close()
             elif body.feed(data):

@@ -11,12 +11,14 @@ from whystop.proxy.tls import TlsTransport
 class Opening(asyncio.Protocol):
     """Keeps what arrives in `received`, and reads no further until it is asked to."""
 
+    __slots__ = ("_change", "_lost", "received", "transport")
+
     transport: asyncio.Transport
 
     def __init__(self) -> None:
         self.received = b""
         self._lost: Exception | None = None
-        self._changed = asyncio.Event()
+        self._change: asyncio.Future[None] | None = None
 
     @staticmethod
     async def of(sock: socket.socket) -> "Opening":
@@ -59,18 +61,23 @@ class Opening(asyncio.Protocol):
     async def _until_changed(self) -> None:
         if self._lost:
             raise self._lost
-        self._changed.clear()
-        await self._changed.wait()
+        self._change = asyncio.get_running_loop().create_future()
+        await self._change
+
+    def _announce_change(self) -> None:
+        change, self._change = self._change, None
+        if change and not change.done():
+            change.set_result(None)
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self.transport = cast(asyncio.Transport, transport)
-        self._changed.set()
+        self._announce_change()
 
     def data_received(self, data: bytes) -> None:
         self.received += data
         self.transport.pause_reading()
-        self._changed.set()
+        self._announce_change()
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._lost = exc or ConnectionResetError()
-        self._changed.set()
+        self._announce_change()

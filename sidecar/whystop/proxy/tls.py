@@ -13,8 +13,8 @@ from whystop.proxy import transports
 
 _LARGEST_RECORD = 16 * 1024
 # OpenSSL's memory buffers keep the size of the most that they ever held, so data goes through them in slices.
-_READ_SLICE = 16 * 1024
-_WRITE_SLICE = 8 * 1024
+_SLICE = 3 * 1024
+_DOWNLOAD = 64 * 1024  # a read this large is no stream of events, and gets large slices, which cost less CPU
 
 
 class TlsTransport(asyncio.Transport, asyncio.Protocol):
@@ -23,7 +23,17 @@ class TlsTransport(asyncio.Transport, asyncio.Protocol):
     That protocol hears `connection_made` after the handshake, or only `connection_lost` if the handshake fails.
     """
 
-    __slots__ = ("_below", "_error", "_handshaking", "_incoming", "_outgoing", "_protocol", "_tls", "_unwritten")
+    __slots__ = (
+        "_below",
+        "_error",
+        "_handshaking",
+        "_has_received",
+        "_incoming",
+        "_outgoing",
+        "_protocol",
+        "_tls",
+        "_unwritten",
+    )
 
     def __init__(self, protocol: asyncio.Protocol, context: ssl.SSLContext, server_name: str | None) -> None:
         """We are the client of `server_name`, or with None the server."""
@@ -32,6 +42,7 @@ class TlsTransport(asyncio.Transport, asyncio.Protocol):
         self._incoming, self._outgoing = ssl.MemoryBIO(), ssl.MemoryBIO()
         self._tls = context.wrap_bio(self._incoming, self._outgoing, server_name is None, server_name)
         self._handshaking = True
+        self._has_received = False
         self._unwritten = b""  # while a TLS 1.2 server renegotiates
         self._error: ssl.SSLError | None = None
 
@@ -48,8 +59,9 @@ class TlsTransport(asyncio.Transport, asyncio.Protocol):
     def data_received(self, data: bytes) -> None:
         pieces: list[bytes] = []
         try:
-            for start in range(0, len(data), _READ_SLICE):
-                self._decrypt(data[start : start + _READ_SLICE], pieces)
+            step = _SLICE if len(data) < _DOWNLOAD else _DOWNLOAD
+            for start in range(0, len(data), step):
+                self._decrypt(data[start : start + step], pieces)
         except ssl.SSLZeroReturnError:
             self._deliver(pieces)
             self._protocol.eof_received()
@@ -81,7 +93,15 @@ class TlsTransport(asyncio.Transport, asyncio.Protocol):
         if self._unwritten:
             self.write(b"")
         if pieces:
+            if not self._has_received:
+                self._has_received = True
+                self._free_write_buffer()
             self._protocol.data_received(b"".join(pieces))
+
+    def _free_write_buffer(self) -> None:
+        """OpenSSL takes 16 KB when it reads the session tickets that precede an answer. Only a write gives it back."""
+        with suppress(ssl.SSLError):
+            self._tls.write(b"")
 
     def _flush(self) -> None:
         if not self._below.is_closing():
@@ -117,7 +137,7 @@ class TlsTransport(asyncio.Transport, asyncio.Protocol):
         records = []
         try:
             while rest:
-                rest = rest[self._tls.write(rest[:_WRITE_SLICE]) :]
+                rest = rest[self._tls.write(rest[:_SLICE]) :]
                 records.append(self._outgoing.read())
         except ssl.SSLWantReadError:
             records.append(self._outgoing.read())

@@ -98,6 +98,8 @@ class Upload:
                 self._pass_on(await self._body.readany())
         except Exception:
             self.state = State.FAILED
+        else:
+            self._task = None
 
     def _pass_on(self, piece: bytes, head: bytes = b"") -> None:
         self.size += len(piece)

@@ -7,10 +7,11 @@ from typing import Any
 from whystop.wire.codings import inflate, slices
 from whystop.wire.limits import MAX_INFLATED, Fault, UnreadableError
 
-CLOSE = b"\r<close>"  # starts the line that stands for a close frame, as no message can; its code follows
+CLOSE = b"\r<close>"  # starts the line that stands for a close frame, as no message can; its code and reason follow
 
 _CLOSE_OPCODE = 8
 _NO_CLOSE_CODE = 1005
+_LONGEST_CLOSE = 125
 _DEFLATE_TRAILER = b"\x00\x00\xff\xff"  # RFC 7692 leaves it off every message
 
 
@@ -52,9 +53,10 @@ class Unframer:
             if opcode < _CLOSE_OPCODE:
                 yield from self._message_part(payload, last=self._left is None and self._first >= 0x80)
             elif opcode == _CLOSE_OPCODE:
-                self._close = (self._close + payload)[:2]
+                self._close = (self._close + payload)[:_LONGEST_CLOSE]
                 if self._left is None:
-                    yield b"\n%s%d\n" % (CLOSE, int.from_bytes(self._close) or _NO_CLOSE_CODE)
+                    code, reason = int.from_bytes(self._close[:2]) or _NO_CLOSE_CODE, _on_one_line(self._close[2:])
+                    yield b"\n%b%d %b\n" % (CLOSE, code, reason)
             else:
                 yield b""  # a ping or pong, which still counts as work done
 
