@@ -1,25 +1,26 @@
 """The manifests are valid, and agree with each other."""
 
 import json
-import os
-import re
 
-import kubernetes_validate
 import pytest
 import yaml
 
 from tests.deploy.containers import IMAGE_ENV, ROOT
-from tests.deploy.manifests import KUBERNETES, build, container_of, env_of, one, pod_of, port_of, scrape_endpoint
+from tests.deploy.manifests import (
+    NEWEST,
+    OLDEST,
+    build,
+    container_of,
+    env_of,
+    one,
+    pod_of,
+    port_of,
+    scrape_endpoint,
+    validate,
+)
 
-OLDEST, NEWEST = "1.30", "1.37"
 FLUSH_SECONDS = 5
 WORKLOADS = ["example", "shared"]
-
-
-def validate(items, version):
-    """Kubernetes has no schema for the Prometheus Operator's kinds."""
-    built_in = [item for item in items if not item["apiVersion"].startswith("monitoring.coreos.com/")]
-    assert {kubernetes_validate.validate(item, version, strict=True) for item in built_in} == {version}
 
 
 @pytest.mark.parametrize("version", [OLDEST, NEWEST])
@@ -71,38 +72,3 @@ def test_the_service_and_the_budget_cover_the_shared_pods():
     [whystop], [port] = pod["spec"]["containers"], service["ports"]
     assert "restartPolicy" not in whystop
     assert env_of(whystop)["WHYSTOP_LISTEN"] == f"0.0.0.0:{port_of(whystop, port['targetPort'])}"
-
-
-def workload(kind, name, labels):
-    """An application with an init container of its own."""
-    pod = {"initContainers": [{"name": "migrate", "image": "app"}], "containers": [{"name": "app", "image": "app"}]}
-    spec = {
-        "selector": {"matchLabels": {"app": name}},
-        "template": {"metadata": {"labels": {"app": name}}, "spec": pod},
-    }
-    return {
-        "apiVersion": "batch/v1" if kind == "Job" else "apps/v1",
-        "kind": kind,
-        "metadata": {"name": name, "labels": labels},
-        "spec": spec | ({"serviceName": name} if kind == "StatefulSet" else {}),
-    }
-
-
-@pytest.mark.parametrize("kind", ["Deployment", "StatefulSet", "DaemonSet", "Job"])
-def test_the_documented_kustomization_adds_the_sidecar_to_labelled_workloads(kind, tmp_path):
-    [documented] = re.findall(r"```yaml\n(# kustomization.yaml.*?)```", (ROOT / "docs/deployment.md").read_text(), re.S)
-    component = os.path.relpath(KUBERNETES / "sidecar", tmp_path)
-    (tmp_path / "kustomization.yaml").write_text(documented.replace("../whystop/deploy/kubernetes/sidecar", component))
-    labelled, other = workload(kind, "labelled", {"whystop": "enabled"}), workload(kind, "other", {"team": "a"})
-    (tmp_path / "app.yaml").write_text(yaml.safe_dump_all([labelled, other]))
-
-    built = {item["metadata"]["name"]: item for item in build(tmp_path)}
-
-    validate(built.values(), OLDEST)
-    assert built["other"] == other
-    pod, before = (item["spec"]["template"]["spec"] for item in (built["labelled"], labelled))
-    whystop, *own = pod["initContainers"]
-    assert (own, pod["containers"]) == (before["initContainers"], before["containers"])
-    assert (whystop["restartPolicy"], whystop["image"]) == ("Always", "REGISTRY/whystop:TAG")
-    assert env_of(whystop)["WHYSTOP_LISTEN"].startswith("127.0.0.1:")
-    assert env_of(whystop)["WHYSTOP_LABEL_HEADER"] == "team=x-team"

@@ -11,6 +11,8 @@ spec:
           env:
             - name: WHYSTOP_LISTEN
               value: 0.0.0.0:8484
+            - name: WHYSTOP_LABEL
+              value: "" # the callers are other pods
           ports:
             - name: proxy
               containerPort: 8484

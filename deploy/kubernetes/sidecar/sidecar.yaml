@@ -1,9 +1,10 @@
+# The one definition of whystop's container. The shared Deployment and the Helm chart are built from it too.
 apiVersion: apps/v1
 kind: Deployment
 metadata:
   name: any # the kustomization's target chooses the workloads
 spec:
-  template:
+  template: &pod
     metadata:
       labels:
         whystop: enabled # for the PodMonitor
@@ -24,6 +25,11 @@ spec:
               value: "600"
             - name: WHYSTOP_FINAL_SCRAPE
               value: "35" # two scrape intervals, in case one scrape fails
+            - name: POD_SERVICE
+              valueFrom:
+                fieldRef: {fieldPath: "metadata.labels['app.kubernetes.io/name']"}
+            - name: WHYSTOP_LABEL
+              value: service=$(POD_SERVICE)
           ports:
             - name: whystop-admin
               containerPort: 9484
@@ -54,3 +60,7 @@ spec:
             allowPrivilegeEscalation: false
             capabilities: {drop: [ALL]}
             seccompProfile: {type: RuntimeDefault}
+  # Where a CronJob keeps its pod. The kustomization removes the copy that a workload has no place for.
+  jobTemplate:
+    spec:
+      template: *pod
