@@ -13,6 +13,7 @@ from tests.rig.programs import free_port, require
 
 ROOT = Path(__file__).parents[2]
 DEPLOY = ROOT / "deploy"
+CHART = DEPLOY / "helm/whystop"
 IMAGE_ENV = dict(re.findall(r"\b(WHYSTOP_\w+)=(\S+)", (ROOT / "Dockerfile").read_text()))
 
 

@@ -1,0 +1,1 @@
+../../../kubernetes/sidecar/sidecar.yaml
