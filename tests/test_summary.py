@@ -78,3 +78,15 @@ def test_wire_text_stays_text_and_colour_moves_nothing():
 
 def test_no_calls():
     assert Summary().render(colour=False) == "No calls."
+
+
+def test_markdown_has_the_same_rows_and_guidance():
+    assert summary_of(("a|b", TRUNCATED)).markdown().splitlines() == [
+        "**1 call, 1 abnormal (100%)**",
+        "",
+        "| model | reason | count | share | raw value |",
+        "| --- | --- | --- | --- | --- |",
+        r"| `a\x7cb` | `! max_tokens` | `1` | `100%` | `length` |",
+        "",
+        f"- `max_tokens` (1): {guidance(TRUNCATED)}",
+    ]

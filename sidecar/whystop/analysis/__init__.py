@@ -1,1 +1,1 @@
-"""Many records -> shares and groups."""
+"""Many records -> shares, groups and percentiles, in bounded memory."""

@@ -4,7 +4,7 @@ import sys
 
 import click
 
-from whystop.cli import demo, explain, mock, run, serve
+from whystop.cli import demo, explain, mock, report, run, serve
 from whystop.config.errors import UserError
 from whystop.text import printable
 from whystop.version import __version__
@@ -21,7 +21,7 @@ def whystop() -> None:
     """
 
 
-for command in (serve.serve, demo.demo, mock.mock, run.run, explain.explain):
+for command in (serve.serve, demo.demo, mock.mock, run.run, explain.explain, report.report):
     whystop.add_command(command)
 
 

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from whystop.analysis.summary import Summary, stop_name
+from whystop.analysis.summary import Summary
+from whystop.analysis.wording import stop_name
 from whystop.saved.findings import Call
 from whystop.stops.guidance import MEANINGS
 from whystop.text import printable

@@ -1,0 +1,90 @@
+"""What `whystop report` and the live page cost, on an input and on one ten times as large.
+
+python -m benchmarks.analysis [--lines 200000]
+"""
+
+import argparse
+import gzip
+import os
+import random
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from itertools import cycle, islice
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from whystop.record import Generation, Origin, generation_of
+from whystop.stops.facts import Facts
+from whystop.stops.guidance import REMEDIES
+from whystop.stops.vocabulary import Reason, Stop
+from whystop.telemetry.logs import json_line, log_fields
+
+MODELS = 200
+SESSIONS = 5000
+ABNORMAL_SHARE = 0.15
+DIFFERENT_CALLS = 50_000
+
+
+def calls() -> Iterator[Generation]:
+    dice = random.Random(0)
+    endings = [Stop(reason, reason, detail, remedy.advice) for (reason, detail), remedy in REMEDIES.items()]
+    while True:
+        stop = dice.choice(endings) if dice.random() < ABNORMAL_SHARE else Stop(Reason.END_TURN, "stop")
+        session = f"{dice.randrange(SESSIONS):036}"
+        origin = Origin("openai", "openai_chat", labels={"team": dice.choice("abcd")}, session_id=session)
+        model = f"model-{dice.randrange(MODELS)}"
+        yield replace(
+            generation_of(origin, Facts(), (stop,), f"req_{dice.getrandbits(128):032x}"),
+            model=model,
+            response_model=model,
+            status=200,
+            max_tokens=8192,
+            input_tokens=dice.randrange(50_000),
+            output_tokens=int(dice.lognormvariate(6, 1)),
+            cache_read_tokens=0,
+            estimated_cost_usd=round(dice.random() / 20, 9),
+            ended_at=time.time() - dice.random() * 240,
+            trace_id=f"{dice.getrandbits(128):032x}",
+            response_id=f"chatcmpl-{dice.getrandbits(116):029x}",
+        )
+
+
+def time_report(name: str, log: Path, lines: int, *options: str) -> None:
+    command = [sys.executable, "-m", "whystop", "report", *options, str(log)]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"whystop report failed on: {name}")
+    seconds = usage.ru_utime + usage.ru_stime
+    print(
+        f"{name:<22}{lines:>10,} lines{seconds:>7.2f} CPU s{lines / seconds:>10,.0f} a second{usage.ru_maxrss >> 10:>5} MB"
+    )
+
+
+def time_reports(sample: list[bytes], lines: int, folder: Path) -> None:
+    plain, packed = folder / "plain", folder / "packed"
+    with open(plain, "wb") as plain_file, gzip.open(packed, "wb", compresslevel=1) as packed_file:
+        for line in islice(cycle(sample), lines):
+            plain_file.write(line)
+            packed_file.write(b"[pod/app-7d9f/whystop] 2027-01-02T16:50:58.430123456Z " + line)
+    time_report("by model", plain, lines)
+    time_report("by session", plain, lines, "--by", "session_id")
+    time_report("gzipped and prefixed", packed, lines)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--lines", type=int, default=200_000)
+    sizes = [parser.parse_args().lines * factor for factor in (1, 10)]
+    sample = [json_line(log_fields(call)) + b"\n" for call in islice(calls(), DIFFERENT_CALLS)]
+    with tempfile.TemporaryDirectory() as folder:
+        for lines in sizes:
+            time_reports(sample, lines, Path(folder))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,161 @@
+"""One line of whystop's own log, of any release -> the generation that it records."""
+
+import re
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from functools import lru_cache
+from typing import Annotated, Any, Literal
+
+import msgspec
+
+from whystop.record import Generation, Origin
+from whystop.stops.vocabulary import Advice, Detail, ErrorKind, Reason, Stop
+
+Value = str | int | float | bool | None
+Logged = tuple[Generation, tuple[Value, ...]]  # with the values of the fields that were asked for
+
+NO_TIME = 0.0  # `ended_at` of a record with no timestamp, as `explain --json` writes
+
+_MARK = re.compile(rb'"event\\*"\s*:\s*\\*"generation\\*"')  # also as it looks inside a JSON string
+_OBJECT_START = re.compile(rb'\{\s*"')
+_MAX_STARTS = 4  # a prefix can hold braces of its own
+
+
+class BadLineError(Exception):
+    pass
+
+
+class _Choice(msgspec.Struct, gc=False):
+    reason: Reason
+    raw_reason: str | None = None
+    detail: Detail | None = None
+
+
+class _Line(msgspec.Struct, gc=False):
+    """The fields that analysis uses. `level` is not among them, since releases differ in what they call abnormal."""
+
+    event: Literal["generation"]
+    reason: Reason
+    timestamp: Annotated[datetime, msgspec.Meta(tz=True)] | None = None
+    provider: str | None = None
+    dialect: str | None = None
+    model: str | None = None
+    stream: bool | None = None
+    status: int | None = None
+    raw_reason: str | None = None
+    detail: Detail | None = None
+    advice: Advice | None = None
+    error_type: str | None = None
+    error_kind: ErrorKind | None = None
+    choices: list[_Choice] | None = None
+    max_tokens: int | None = None
+    output_tokens: int | None = None
+    estimated_cost_usd: float | None = None
+    session_id: str | None = None
+    trace_id: str | None = None
+    request_id: str | None = None
+    response_id: str | None = None
+
+
+def is_log_line(line: bytes) -> bool:
+    """Whether this is meant as one of whystop's own records, whatever stands around it."""
+    return _MARK.search(line) is not None
+
+
+class LineReader:
+    def __init__(self, fields: Sequence[str] = ()) -> None:
+        """`fields` are given back with each generation. They can be the user's own labels."""
+        others = {name: f"other_{n}" for n, name in enumerate(fields) if name not in _Line.__struct_fields__}
+        self._attributes = [others.get(name, name) for name in fields]
+        declared: list[Any] = [
+            (attribute, Value, msgspec.field(default=None, name=n)) for n, attribute in others.items()
+        ]
+        self._decode = msgspec.json.Decoder(msgspec.defstruct("Line", declared, bases=(_Line,), gc=False)).decode
+
+    def read(self, line: bytes) -> Sequence[Logged]:
+        """Nothing for a line that is not ours. Raises BadLineError for one that is, and cannot be read."""
+        if b"generation" not in line:
+            return ()
+        try:
+            return (self._logged(self._decode(line[line.find(b"{") :])),)
+        except (ValueError, RecursionError):
+            return self._read_untidy(line) if is_log_line(line) else ()
+
+    def _read_untidy(self, line: bytes) -> list[Logged]:
+        try:
+            records = _records_in(_document_in(line))
+            return [self._logged(self._decode(msgspec.json.encode(record))) for record in records]
+        except msgspec.ValidationError as error:
+            raise BadLineError(f"this release does not know such a record: {error}") from None
+        except RecursionError:
+            raise BadLineError("the record is nested too deeply") from None
+
+    def _logged(self, line: Any) -> Logged:
+        return _generation_of(line), tuple([getattr(line, attribute) for attribute in self._attributes])
+
+
+def _document_in(line: bytes) -> Any:
+    """The JSON object that holds the mark, without what a log collector put before and after it."""
+    end = line.rfind(b"}") + 1
+    for _, start in zip(range(_MAX_STARTS), _OBJECT_START.finditer(line), strict=False):
+        try:
+            # Of two records on one line, the second must not pass for all of it.
+            if not is_log_line(line[: start.start()]):
+                return msgspec.json.decode(line[start.start() : end].decode(errors="replace"))
+        except ValueError:
+            continue
+    raise BadLineError("the record is not one whole JSON object on one line")
+
+
+def _records_in(document: Any) -> Iterator[dict[str, Any]]:
+    """Docker and other collectors wrap a line in an object of their own, as a string or as an object."""
+    if isinstance(document, str) and is_log_line(inner := document.encode()):
+        yield from _records_in(_document_in(inner))
+    elif isinstance(document, dict):
+        if document.get("event") == "generation":
+            yield document
+        else:
+            for value in document.values():
+                yield from _records_in(value)
+
+
+def _generation_of(line: _Line) -> Generation:
+    stop = Stop(line.reason, line.raw_reason, line.detail, line.advice, None, line.error_type, None, line.error_kind)
+    return Generation(
+        origin=_origin(line.provider, line.dialect, line.session_id),
+        stop=stop,
+        stops=tuple([_stop_of(choice, stop) for choice in line.choices]) if line.choices else (stop,),
+        model=line.model,
+        stream=bool(line.stream),
+        status=line.status,
+        max_tokens=line.max_tokens,
+        output_tokens=line.output_tokens,
+        ended_at=line.timestamp.timestamp() if line.timestamp else NO_TIME,
+        estimated_cost_usd=line.estimated_cost_usd,
+        request_id=line.request_id,
+        response_id=line.response_id,
+        trace_id=line.trace_id,
+        response_model=None,
+        refusal_category=None,
+        input_tokens=None,
+        cache_read_tokens=None,
+        cache_write_tokens=None,
+        reasoning_tokens=None,
+        duration_seconds=None,
+        first_output_seconds=None,
+        silence_seconds=None,
+        reader_fault=None,
+        skipped_events=0,
+    )
+
+
+@lru_cache(maxsize=256)
+def _origin(provider: str | None, dialect: str | None, session_id: str | None) -> Origin:
+    return Origin(provider or "", dialect or "", session_id=session_id)
+
+
+def _stop_of(choice: _Choice, worst: Stop) -> Stop:
+    """Only the most severe choice has its advice and its error logged."""
+    if (choice.reason, choice.raw_reason, choice.detail) == (worst.reason, worst.raw_reason, worst.detail):
+        return worst
+    return Stop(choice.reason, choice.raw_reason, choice.detail)
