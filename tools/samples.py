@@ -35,6 +35,7 @@ HTTP_PATHS = {
     "/model/claude/invoke": "/model/claude/invoke-with-response-stream",
     "/v1/chat": "/v1/chat",
     "/v2/chat": "/v2/chat",
+    "/completion": "/completion",
     "/api/chat": "/api/chat",
     "/api/generate": "/api/generate",
 }

@@ -32,6 +32,7 @@ PATHS = {
     "/model/nova/invoke-with-response-stream": "bedrock_invoke",
     "/v1/chat": "cohere_chat",
     "/v2/chat": "cohere_chat",
+    "/completion": "llama_cpp",
     "/api/chat": "ollama",
     "/api/generate": "ollama",
 }

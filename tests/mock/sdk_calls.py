@@ -1,6 +1,7 @@
 """One call through each official SDK, returning the raw stop value that the SDK reported.
 
 `base_url` has no `/v1`. The ending is asked for by model name, `mock-<ending>`, and the output limit is `LIMIT`.
+More keyword arguments go to the SDK.
 Nothing is retried, and whatever the SDK raises is passed on. A stream that ends without a stop value gives None.
 """
 
@@ -37,10 +38,10 @@ def openai_client(base_url):
     return openai.OpenAI(base_url=f"{base_url}/v1", api_key=KEY, max_retries=0, timeout=TIMEOUT)
 
 
-def openai_chat(base_url, ending, stream):
+def openai_chat(base_url, ending, stream, **more):
     options = {"stream_options": {"include_usage": True}} if stream else {}
     reply = openai_client(base_url).chat.completions.create(
-        model=f"mock-{ending}", messages=MESSAGES, max_completion_tokens=LIMIT, stream=stream, **options
+        model=f"mock-{ending}", messages=MESSAGES, max_completion_tokens=LIMIT, stream=stream, **options, **more
     )
     return _last(choice.finish_reason for chunk in (reply if stream else [reply]) for choice in chunk.choices or ())
 
@@ -59,9 +60,9 @@ def _response_stop(response):
     return response.incomplete_details.reason if response.incomplete_details else response.status
 
 
-def openai_responses(base_url, ending, stream):
+def openai_responses(base_url, ending, stream, **more):
     reply = openai_client(base_url).responses.create(
-        model=f"mock-{ending}", input=PROMPT, max_output_tokens=LIMIT, stream=stream
+        model=f"mock-{ending}", input=PROMPT, max_output_tokens=LIMIT, stream=stream, **more
     )
     if not stream:
         return _response_stop(reply)
@@ -78,11 +79,11 @@ def openai_responses_background(base_url, ending, stream=False, *, cancel=False)
     return _last(_response_stop(responses.retrieve(job.id)) for _ in range(3))
 
 
-def openai_responses_socket(base_url, ending, stream=True):
+def openai_responses_socket(base_url, ending, stream=True, **more):
     """For an error event, returns its code, or else its type."""
     assert stream
     with openai_client(base_url).responses.connect() as connection:
-        connection.response.create(model=f"mock-{ending}", input=PROMPT, max_output_tokens=LIMIT)
+        connection.response.create(model=f"mock-{ending}", input=PROMPT, max_output_tokens=LIMIT, **more)
         for event in connection:
             if event.type == "error":
                 return event.error.code or event.error.type
@@ -91,10 +92,10 @@ def openai_responses_socket(base_url, ending, stream=True):
     return None
 
 
-def openai_realtime(base_url, ending, stream=True):
+def openai_realtime(base_url, ending, stream=True, **more):
     assert stream
     with openai_client(base_url).realtime.connect(model=f"mock-{ending}") as connection:
-        connection.session.update(session={"type": "realtime", "max_output_tokens": LIMIT})
+        connection.session.update(session={"type": "realtime", "max_output_tokens": LIMIT, **more})
         connection.response.create()
         for event in connection:
             if event.type == "response.done":
@@ -115,19 +116,19 @@ def _vertex_client(base_url):
     )
 
 
-def _message_stop(client, ending, stream):
-    reply = client.messages.create(model=f"mock-{ending}", messages=MESSAGES, max_tokens=LIMIT, stream=stream)
+def _message_stop(client, ending, stream, more):
+    reply = client.messages.create(model=f"mock-{ending}", messages=MESSAGES, max_tokens=LIMIT, stream=stream, **more)
     if not stream:
         return reply.stop_reason
     return _last(event.delta.stop_reason for event in reply if event.type == "message_delta")
 
 
-def anthropic_messages(base_url, ending, stream):
-    return _message_stop(anthropic_client(base_url), ending, stream)
+def anthropic_messages(base_url, ending, stream, **more):
+    return _message_stop(anthropic_client(base_url), ending, stream, more)
 
 
-def anthropic_vertex(base_url, ending, stream):
-    return _message_stop(_vertex_client(base_url), ending, stream)
+def anthropic_vertex(base_url, ending, stream, **more):
+    return _message_stop(_vertex_client(base_url), ending, stream, more)
 
 
 @cache
@@ -140,10 +141,10 @@ def gemini_client(base_url, ca_file=None):
     return genai.Client(api_key=KEY, vertexai=False, http_options=options)
 
 
-def gemini_generate(base_url, ending, stream):
+def gemini_generate(base_url, ending, stream, **more):
     """For a blocked prompt, returns the block reason."""
     models = gemini_client(base_url).models
-    config = types.GenerateContentConfig(max_output_tokens=LIMIT, automatic_continuation=False)
+    config = types.GenerateContentConfig(max_output_tokens=LIMIT, automatic_continuation=False, **more)
     request = {"model": f"mock-{ending}", "contents": PROMPT, "config": config}
     chunks = models.generate_content_stream(**request) if stream else [models.generate_content(**request)]
     reason = _last(
@@ -153,12 +154,12 @@ def gemini_generate(base_url, ending, stream):
     return reason and reason.value
 
 
-def gemini_interactions(base_url, ending, stream):
+def gemini_interactions(base_url, ending, stream, **more):
     """For a failed interaction, returns the error's code."""
     reply = gemini_client(base_url).interactions.create(
         model=f"mock-{ending}",
         input=PROMPT,
-        generation_config={"max_output_tokens": LIMIT},
+        **{"generation_config": {"max_output_tokens": LIMIT}, **more},
         stream=stream,
         automatic_continuation=False,
     )
@@ -171,13 +172,13 @@ def gemini_interactions(base_url, ending, stream):
     )
 
 
-def gemini_live(base_url, ending, stream=True, *, ca_file):
+def gemini_live(base_url, ending, stream=True, *, ca_file, **more):
     """Needs an https URL. A turn with no reason gives its signal: `turnComplete`, `interrupted` or `toolCall`."""
     assert stream
 
     async def take_turn():
         live = gemini_client(base_url, ca_file).aio.live
-        config = {"response_modalities": ["TEXT"], "max_output_tokens": LIMIT}
+        config = {"response_modalities": ["TEXT"], "max_output_tokens": LIMIT, **more}
         async with asyncio.timeout(TIMEOUT), live.connect(model=f"mock-{ending}", config=config) as session:
             await session.send_client_content(turns={"role": "user", "parts": [{"text": PROMPT}]})
             signal = "turnComplete"
@@ -223,11 +224,11 @@ _CONVERSATION = {
 }
 
 
-def bedrock_converse(base_url, ending, stream, *, ca_file=None):
+def bedrock_converse(base_url, ending, stream, *, ca_file=None, **more):
     client = bedrock_client(base_url, ca_file)
     if not stream:
-        return client.converse(modelId=f"mock-{ending}", **_CONVERSATION).get("stopReason")
-    events = client.converse_stream(modelId=f"mock-{ending}", **_CONVERSATION)["stream"]
+        return client.converse(modelId=f"mock-{ending}", **_CONVERSATION, **more).get("stopReason")
+    events = client.converse_stream(modelId=f"mock-{ending}", **_CONVERSATION, **more)["stream"]
     return _last(event.get("messageStop", {}).get("stopReason") for event in events)
 
 
@@ -238,16 +239,16 @@ def _invoke(client, model, body, stream):
     return [json.loads(event["chunk"]["bytes"]) for event in events]
 
 
-def bedrock_invoke_claude(base_url, ending, stream, *, ca_file=None):
+def bedrock_invoke_claude(base_url, ending, stream, *, ca_file=None, **more):
     """The model is `anthropic.claude-mock-<ending>`."""
-    body = {"anthropic_version": "bedrock-2023-05-31", "messages": MESSAGES, "max_tokens": LIMIT}
+    body = {"anthropic_version": "bedrock-2023-05-31", "messages": MESSAGES, "max_tokens": LIMIT, **more}
     documents = _invoke(bedrock_client(base_url, ca_file), f"anthropic.claude-mock-{ending}", body, stream)
     return _last(document.get("delta", document).get("stop_reason") for document in documents)
 
 
-def bedrock_invoke_nova(base_url, ending, stream, *, ca_file=None):
+def bedrock_invoke_nova(base_url, ending, stream, *, ca_file=None, **more):
     """The model is `amazon.nova-mock-<ending>`."""
-    documents = _invoke(bedrock_client(base_url, ca_file), f"amazon.nova-mock-{ending}", _CONVERSATION, stream)
+    documents = _invoke(bedrock_client(base_url, ca_file), f"amazon.nova-mock-{ending}", _CONVERSATION | more, stream)
     return _last(document.get("messageStop", document).get("stopReason") for document in documents)
 
 
@@ -260,19 +261,19 @@ def _cohere_request(ending):
     return {"model": f"mock-{ending}", "max_tokens": LIMIT, "request_options": {"max_retries": 0}}
 
 
-def cohere_v1(base_url, ending, stream):
+def cohere_v1(base_url, ending, stream, **more):
     client = _cohere_client(base_url)
     if not stream:
-        return client.chat(message=PROMPT, **_cohere_request(ending)).finish_reason
-    events = client.chat_stream(message=PROMPT, **_cohere_request(ending))
+        return client.chat(message=PROMPT, **_cohere_request(ending), **more).finish_reason
+    events = client.chat_stream(message=PROMPT, **_cohere_request(ending), **more)
     return _last(event.finish_reason for event in events if event.event_type == "stream-end")
 
 
-def cohere_v2(base_url, ending, stream):
+def cohere_v2(base_url, ending, stream, **more):
     client = _cohere_client(base_url).v2
     if not stream:
-        return client.chat(messages=MESSAGES, **_cohere_request(ending)).finish_reason
-    events = client.chat_stream(messages=MESSAGES, **_cohere_request(ending))
+        return client.chat(messages=MESSAGES, **_cohere_request(ending), **more).finish_reason
+    events = client.chat_stream(messages=MESSAGES, **_cohere_request(ending), **more)
     return _last(event.delta.finish_reason for event in events if event.type == "message-end")
 
 
@@ -281,11 +282,15 @@ def _ollama_client(base_url):
     return ollama.Client(host=base_url, timeout=TIMEOUT)
 
 
-def ollama_chat(base_url, ending, stream):
-    reply = _ollama_client(base_url).chat(f"mock-{ending}", MESSAGES, stream=stream, options={"num_predict": LIMIT})
+def ollama_chat(base_url, ending, stream, **more):
+    reply = _ollama_client(base_url).chat(
+        f"mock-{ending}", MESSAGES, stream=stream, options={"num_predict": LIMIT}, **more
+    )
     return _last(line.done_reason for line in (reply if stream else [reply]))
 
 
-def ollama_generate(base_url, ending, stream):
-    reply = _ollama_client(base_url).generate(f"mock-{ending}", PROMPT, stream=stream, options={"num_predict": LIMIT})
+def ollama_generate(base_url, ending, stream, **more):
+    reply = _ollama_client(base_url).generate(
+        f"mock-{ending}", PROMPT, stream=stream, options={"num_predict": LIMIT}, **more
+    )
     return _last(line.done_reason for line in (reply if stream else [reply]))

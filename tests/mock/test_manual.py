@@ -20,6 +20,7 @@ COLUMNS = {
     "Bedrock InvokeModel with Nova": "Nova",
     "Cohere v1": "Cohere v1",
     "Cohere v2": "Cohere v2",
+    "llama.cpp completion": "llama.cpp",
     "Ollama chat": "Ollama chat",
     "Ollama generate": "Ollama generate",
 }

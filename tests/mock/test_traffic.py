@@ -14,7 +14,15 @@ from whystop.mock.traffic_targets import TARGETS
 
 PROVIDERS = ("openai", "anthropic", "gemini", "bedrock", "cohere", "ollama")
 PRICE_LISTS = {"gemini": "google", "bedrock": "aws"}
-REJECTIONS = {"prompt-blocked", "prompt-too-long", "rate-limited", "server-error"}
+REJECTIONS = {
+    "prompt-blocked",
+    "prompt-too-long",
+    "rate-limited",
+    "server-error",
+    "overloaded",
+    "quota-spent",
+    "bad-key",
+}
 
 
 async def send_until(base_urls, done):
@@ -70,7 +78,7 @@ def test_traffic_goes_on_when_a_provider_is_unreachable():
         not_listening.bind(("127.0.0.1", 0))
         # Only Anthropic pauses, and that call comes before the first that only OpenAI can take.
         base_urls = {"openai": url, "anthropic": f"http://127.0.0.1:{not_listening.getsockname()[1]}"}
-        asyncio.run(send_until(base_urls, lambda: "prompt-too-long" in endings_served))
+        asyncio.run(send_until(base_urls, lambda: "prompt-blocked" in endings_served))
     assert "paused" not in endings_served
 
 

@@ -21,7 +21,7 @@ def endings_of(api, stream):
 
 
 def promised(api, ending):
-    """The reason and the detail."""
+    """The reason and the detail, for a short request with no tools that asks for no JSON."""
     usual, _, exceptions = _RECORDS[ending]["whystop records"].partition("; ")
     reason, detail, *_ = [*re.findall(r"`(\w+)`", usual), None]
     return reason, None if exceptions.startswith("no detail") and api in exceptions else detail

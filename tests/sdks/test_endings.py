@@ -44,7 +44,22 @@ APIS = {
     sdk_calls.openai_realtime: ("Realtime", "openai_realtime"),
     sdk_calls.gemini_live: ("Live", "gemini_live"),
 }
-HTTP_ERRORS = ("rate-limited", "server-error", "prompt-too-long", "prompt-blocked")
+HTTP_ERRORS = (
+    "rate-limited",
+    "server-error",
+    "overloaded",
+    "quota-spent",
+    "bad-key",
+    "prompt-too-long",
+    "prompt-blocked",
+)
+ERROR_KINDS = {
+    "rate-limited": "rate_limit",
+    "server-error": "server",
+    "overloaded": "overloaded",
+    "quota-spent": "quota",
+    "bad-key": "auth",
+}
 
 
 def outcome(call, *arguments):
@@ -66,6 +81,7 @@ def record_every_ending(sidecar, call, stream, **options):
             assert (record["dialect"], record["stream"]) == (dialect, stream)
             assert record["model"].endswith(f"mock-{ending}")
             assert "reader_fault" not in record or ending == "unreadable"
+            assert record.get("error_kind") == ERROR_KINDS.get(ending) or ending == "error"
             if ending == "truncated":
                 assert record["max_tokens"] == record.get("output_tokens", LIMIT) == LIMIT
             verdicts[ending] = record["reason"], record["detail"]
@@ -78,7 +94,7 @@ def test_every_ending_over_http(sidecar, mock_url, call, stream):
     outcomes, verdicts = record_every_ending(sidecar, call, stream)
     expected = {ending: promised(APIS[call][0], ending) for ending in verdicts}
     if call is sdk_calls.openai_completions and stream:  # this call asks for no usage
-        expected["at-limit"] = "end_turn", None
+        expected |= {"at-limit": ("end_turn", None), "window-full": ("max_tokens", None)}
     assert verdicts == expected
     assert outcomes == {ending: outcome(call, mock_url, ending, stream) for ending in outcomes}
 

@@ -22,7 +22,7 @@ class Conversation:
         # What the session asks of every turn
         self.model = model
         self.max_tokens: int | None = None
-        self.offers_tools = self.forces_call = False
+        self.offers_tools = False
 
         self.turns: dict[object, Facts] = {}  # those in progress, oldest first
         self.has_unanswered_input = False  # such as speech, where the server decides when a turn begins
@@ -49,7 +49,7 @@ class Conversation:
             self.end(oldest)
         facts = self.turns[key] = self._host.new_facts()
         facts.model, facts.max_tokens = self.model, self.max_tokens
-        facts.offers_tools, facts.forces_call = self.offers_tools, self.forces_call
+        facts.offers_tools = self.offers_tools
         facts.status = 101
         facts.answered = facts.stream = facts.streamed = facts.has_document = True
         return facts

@@ -34,7 +34,7 @@ def read(facts: Facts, document: bytes) -> None:
     choice = facts.choice(result.index or 0)
     if result.content:
         choice.text(result.content)
-    if result.stop:
+    if result.stop or result.stop_type not in (None, "none"):
         facts.identify(None, result.model)
         facts.count(result.tokens_evaluated, result.tokens_predicted)
         facts.filled_the_window = bool(result.truncated)

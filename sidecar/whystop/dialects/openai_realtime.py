@@ -27,6 +27,8 @@ class _Asked(NamedTuple):
 
     event_id: str | None
     serial: int
+    offers_tools: bool | None = None  # where it overrules the session, as with the next
+    forces_call: bool | None = None
 
 
 _decode_client = Decoder(_ClientEvent).decode
@@ -34,6 +36,7 @@ _serial = count()
 
 
 class _Session(Conversation):
+    forces_call = False
     _served: str | None = None
     _accepted = False  # the server has done more than refuse the session
     _error: Failure | None = None  # the server's last event, if it was an error that is not yet recorded
@@ -48,12 +51,15 @@ class _Session(Conversation):
             for key in self._asked():
                 if self.turns[key].failure:  # no response followed the error, and the client is trying again
                     self._refuse(key)
-            key = _Asked(event.event_id and event.event_id[:MAX_ID_LENGTH], next(_serial))
-            facts = self.begin(key)
-            facts.identify(None, self._served)
+            own = event.response or Request()
+            key = _Asked(
+                event.event_id and event.event_id[:MAX_ID_LENGTH],
+                next(_serial),
+                own.offers_tools() if own.tools else None,
+                own.forces_call() if own.tool_choice else None,
+            )
+            self.begin(key).identify(None, self._served)
             self.has_unanswered_input = False
-            if event.response:
-                _overrule(facts, event.response)
 
     def server_said(self, message: bytes) -> None:
         event = decode_event(message, self)
@@ -64,7 +70,7 @@ class _Session(Conversation):
         if event.session:
             self._served = event.session.model or self._served
             self.offers_tools = is_filled(event.session.tools)
-            self.forces_call = self.offers_tools and forces_a_call(event.session.tool_choice)
+            self.forces_call = forces_a_call(event.session.tool_choice)
         key = (event.response.id or "") if event.response else event.response_id
         if key is None:
             return
@@ -90,11 +96,18 @@ class _Session(Conversation):
         return [key for key in self.turns if isinstance(key, _Asked)]
 
     def _start(self, response_id: str) -> Facts:
-        if not (asked := self._asked()):
+        """Only now are the session's tools known, since the server confirms a change after the client has moved on."""
+        asked = next(iter(self._asked()), _Asked(None, -1))
+        if asked in self.turns:
+            facts = self.turns[response_id] = self.turns.pop(asked)
+            facts.failure = None  # the error was about another event
+        else:
+            facts = self.begin(response_id)
             self.has_unanswered_input = False
-            return self.begin(response_id)
-        facts = self.turns[response_id] = self.turns.pop(asked[0])
-        facts.failure = None  # the error was about another event
+        facts.offers_tools = self.offers_tools if asked.offers_tools is None else asked.offers_tools
+        facts.forces_call = facts.offers_tools and (
+            self.forces_call if asked.forces_call is None else asked.forces_call
+        )
         return facts
 
     def _read_error(self, error: object) -> None:
@@ -114,14 +127,6 @@ class _Session(Conversation):
         for facts in list(self.turns.values()) or [self.begin(None)]:
             facts.fail(failure)
         self._error = None
-
-
-def _overrule(facts: Facts, settings: Request) -> None:
-    if settings.tools:
-        facts.offers_tools = settings.offers_tools()
-    if settings.tool_choice:
-        facts.forces_call = settings.forces_call()
-    facts.forces_call &= facts.offers_tools
 
 
 REALTIME = Dialect("openai_realtime", sockets=paths("/realtime"), conversation=_Session, operation="realtime_inference")

@@ -15,6 +15,9 @@ Json = dict[str, Any]
 TOOL_NAME = "get_weather"
 _DEFAULT_LIMIT = 4096
 _LONGEST_NORMAL_ANSWER = 2000
+_HALF_ANSWER = 130
+_WINDOW = 8192
+_CUT_PROMPT = 100
 
 
 @dataclass(frozen=True)
@@ -47,6 +50,7 @@ class Call:
     background: bool = False
     include_usage: bool = False
     lane: str | None = None
+    size: int = 0  # of the request, in bytes
 
 
 @dataclass(frozen=True)
@@ -79,6 +83,9 @@ class Answer:
 
 def make_up_usage(call: Call, ending: Ending) -> Usage:
     limit = _DEFAULT_LIMIT if call.limit is None else call.limit
+    if ending.name == "window-full":
+        output = min(limit // 2, _HALF_ANSWER)
+        return Usage(_WINDOW - output, 0, output, 0)
     if ending.spends_limit:
         output = limit
     elif ending.text or ending.arguments:
@@ -86,7 +93,7 @@ def make_up_usage(call: Call, ending: Ending) -> Usage:
         output = max(0, min(limit - 1, 1 + int(share * min(limit, _LONGEST_NORMAL_ANSWER))))
     else:
         output = 0
-    prompt = random.randint(200, 6000)
+    prompt = _CUT_PROMPT if ending.name == "prompt-truncated" else call.size // 4 + random.randint(200, 6000)
     cached = random.choice((0, 0, prompt * 3 // 4))
     reasoning = output if ending.thinking else random.choice((0, 0, output // 3))
     return Usage(prompt, cached, output, reasoning)

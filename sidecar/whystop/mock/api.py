@@ -17,6 +17,10 @@ BROKE_DOWN = Failure(500, "The model failed while generating.")
 HTTP_ERRORS = {
     "rate-limited": Failure(429, "Rate limit reached."),
     "server-error": Failure(500, "The server had an error."),
+    "overloaded": Failure(503, "The model is overloaded."),
+    "quota-spent": Failure(429, "Your daily quota is spent."),
+    "bad-key": Failure(401, "The API key is not valid."),
+    "prompt-too-long": Failure(400, "The prompt is too long for the model's context window."),
 }
 _RATE_LIMITS = {"requests": 5000, "tokens": 2_000_000}
 
@@ -61,7 +65,7 @@ class Api(ABC):
     def endings(self, stream: bool) -> list[str]:
         faults = ("cut", "stall", "early-end" if stream else "unreadable")
         offered = {*self.stops, *self.rejections, *faults} - set(self.only_unary if stream else self.only_streamed)
-        return [name for name in ENDINGS if name in offered]
+        return [name for name, ending in ENDINGS.items() if (ending.like or name) in offered]
 
     def answer(self, call: Call, asked: str | None) -> Answer:
         """The answer with the ending asked for by header, or else by model name."""
@@ -77,7 +81,7 @@ class Api(ABC):
         if name == "continuation" and call.resumes:
             name = "normal"
         ending = ENDINGS[name]
-        return Answer(call, ending, self.stops.get(name), make_up_usage(call, ending))
+        return Answer(call, ending, self.stops.get(ending.like or name), make_up_usage(call, ending))
 
 
 class HttpApi(Api):

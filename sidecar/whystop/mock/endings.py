@@ -8,6 +8,8 @@ UNMAPPED = "never_seen_before"
 
 _WHOLE_TEXT = "The lighthouse keeper climbed the stairs, lit the lamp and watched the ships come home."
 _HALF_TEXT = "The lighthouse keeper climbed the stairs, lit the"
+_LOOP = "The lighthouse keeper" + " climbed the stairs and" * 24
+_CALL_AS_TEXT = '<tool_call> {"name": "get_weather", "arguments": {"city": "Lisbon"}} </tool_call>'
 _ARGUMENTS = '{"city": "Lisbon", "unit": "celsius"}'
 
 
@@ -28,6 +30,7 @@ class Ending:
     arguments: str = ""
     spends_limit: bool = False
     fault: Fault | None = None
+    like: str | None = None  # the provider reports it as it does that ending, so every API that has one has both
 
 
 ENDINGS = {
@@ -36,6 +39,12 @@ ENDINGS = {
         Ending("normal", _WHOLE_TEXT),
         Ending("empty"),
         Ending("at-limit", _HALF_TEXT, spends_limit=True),
+        Ending("only-thinking", "<think> First I should work out what the question", like="normal"),
+        Ending("only-prose", _WHOLE_TEXT, like="normal"),
+        Ending("bad-json", f"Here is the JSON: {_ARGUMENTS}", like="normal"),
+        Ending("call-as-text", _CALL_AS_TEXT, like="normal"),
+        Ending("no-call", _WHOLE_TEXT),
+        Ending("prompt-truncated", _WHOLE_TEXT),
         Ending("stop-sequence", _WHOLE_TEXT),
         Ending("tool-call", arguments=_ARGUMENTS),
         Ending("bad-arguments", arguments='{"city": Lisbon, "unit"}'),
@@ -46,6 +55,9 @@ ENDINGS = {
         Ending("unreadable", fault=Fault.UNREADABLE),
         Ending("truncated", _HALF_TEXT, spends_limit=True),
         Ending("truncated-tool-call", arguments=_ARGUMENTS[:13], spends_limit=True),
+        Ending("truncated-json", _ARGUMENTS[:13], spends_limit=True, like="truncated"),
+        Ending("loop", _LOOP, spends_limit=True, like="truncated"),
+        Ending("window-full", _HALF_TEXT, like="truncated"),
         Ending("all-reasoning", thinking="First I should work out what the question", spends_limit=True),
         Ending("context-full", _HALF_TEXT),
         Ending("prompt-too-long"),
@@ -60,6 +72,9 @@ ENDINGS = {
         Ending("error", _HALF_TEXT),
         Ending("rate-limited"),
         Ending("server-error"),
+        Ending("overloaded"),
+        Ending("quota-spent"),
+        Ending("bad-key"),
     )
 }
 

@@ -17,6 +17,7 @@ _LIMIT = (
     "inferenceConfig.maxTokens",
     "inferenceConfig.max_new_tokens",
     "options.num_predict",
+    "n_predict",
 )
 _CHOICES = ("n", "generationConfig.candidateCount")
 _STOP_STRINGS = ("stop", "stop_sequences", "inferenceConfig.stopSequences")
@@ -44,7 +45,7 @@ def find(body: Json, *paths: str) -> Any:
     return None
 
 
-def read_call(body: Json, *, stream: bool, model: str | None = None) -> Call:
+def read_call(body: Json, *, stream: bool, model: str | None = None, size: int = 0) -> Call:
     limit = find(body, *_LIMIT)
     choices = find(body, *_CHOICES)
     if choices is not None and not (type(choices) is int and 1 <= choices <= _MOST_CHOICES):
@@ -61,6 +62,7 @@ def read_call(body: Json, *, stream: bool, model: str | None = None) -> Call:
         background=body.get("background") is True,
         include_usage=find(body, "stream_options.include_usage") is True,
         lane=_text(body.get("stream_id")),
+        size=size,
     )
 
 

@@ -11,6 +11,7 @@ from whystop.mock.apis.cohere import CohereV1, CohereV2
 from whystop.mock.apis.gemini import Generate, GenerateArray
 from whystop.mock.apis.gemini_interactions import Interactions
 from whystop.mock.apis.gemini_live import Live
+from whystop.mock.apis.llama_cpp import Completion
 from whystop.mock.apis.ollama import OllamaChat, OllamaGenerate
 from whystop.mock.apis.openai_chat import Chat, Completions
 from whystop.mock.apis.openai_realtime import Realtime
@@ -33,6 +34,7 @@ GENERATIONS: Mapping[str, HttpApi] = {
     r"/model/(?P<model>.+)/invoke(?P<stream>-with-response-stream)?": InvokeClaude(),
     r"/v1/chat": CohereV1(),
     r"/v2/chat": CohereV2(),
+    r"/completion": Completion(),
     r"/api/chat": OllamaChat(),
     r"/api/generate": OllamaGenerate(),
 }

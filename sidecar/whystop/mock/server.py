@@ -66,9 +66,10 @@ class _Provider:
         )
 
     async def _generate(self, request: web.Request, api: HttpApi, parts: dict[str, str | None]) -> web.StreamResponse:
-        body = parse_object(await request.read())
+        data = await request.read()
+        body = parse_object(data)
         stream = bool(parts["stream"] if "stream" in parts else body.get("stream", api.streams_by_default))
-        call = read_call(body, stream=stream, model=parts.get("model"))
+        call = read_call(body, stream=stream, model=parts.get("model"), size=len(data))
         answer = api.answer(call, request.headers.get(ENDING_HEADER))
         if call.background and isinstance(api, BackgroundApi) and answer.ending.fault in (None, Fault.STALL):
             queued = self._jobs.start(api, answer)

@@ -17,8 +17,8 @@ _PATIENCE_WITH_A_STALL = aiohttp.ClientTimeout(total=1)
 _PATIENCE = aiohttp.ClientTimeout(total=30)
 _TEAMS = ("search", "support", "agents", "analytics")
 _LIMITS = (256, 512, 1024, 2048, 4096)
-# About a minute of calls holds every ending once, and these on top.
-_COMMON_ENDINGS = {"normal": 122, "tool-call": 22, "truncated": 6, "stop-sequence": 3}
+# A deck of calls holds every ending once, and these on top.
+_COMMON_ENDINGS = {"normal": 220, "tool-call": 40, "truncated": 6, "stop-sequence": 3}
 
 
 async def send_traffic(base_urls: Mapping[str, str]) -> None:
@@ -30,7 +30,7 @@ async def send_traffic(base_urls: Mapping[str, str]) -> None:
         for ending, pause in _schedule():
             forms = [
                 (target, stream)
-                for target in targets
+                for target in [target for target in targets if ending in target.additions] or targets
                 for stream in (False, True)
                 if ending in target.api.endings(stream)
             ]
@@ -54,6 +54,7 @@ def _schedule() -> Iterator[tuple[str, float]]:
 
 async def _call(session: aiohttp.ClientSession, base_url: str, target: Target, ending: str, stream: bool) -> None:
     path, body = target.request(random.choice(target.models), stream, random.choice(_LIMITS))
+    body |= target.additions.get(ending, {})
     headers = {ENDING_HEADER: ending, "x-team": random.choice(_TEAMS)}
     if random.random() < 0.5:
         headers["traceparent"] = f"00-{secrets.token_hex(16)}-{secrets.token_hex(8)}-01"

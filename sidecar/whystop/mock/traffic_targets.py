@@ -1,10 +1,10 @@
 """The APIs and models that the demo calls, and the request for each."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from urllib.parse import quote
 
-from whystop.mock.answer import Json
+from whystop.mock.answer import TOOL_NAME, Json
 from whystop.mock.api import Api
 from whystop.mock.apis.anthropic import Messages
 from whystop.mock.apis.bedrock import Converse
@@ -29,6 +29,7 @@ class Target:
     request: RequestMaker
     models: tuple[str, ...]
     weight: int
+    additions: Mapping[str, Json] = field(default_factory=dict)  # to the request, for endings that depend on it
 
 
 def _chat(model: str, stream: bool, limit: int) -> tuple[str, Json]:
@@ -69,13 +70,21 @@ def _ollama(model: str, stream: bool, limit: int) -> tuple[str, Json]:
     return "/api/chat", {"model": model, "messages": _MESSAGES, "stream": stream, "options": {"num_predict": limit}}
 
 
+_TOOLS = {"tools": [{"type": "function", "function": {"name": TOOL_NAME}}]}
+_CHAT_ADDITIONS: dict[str, Json] = {
+    "call-as-text": _TOOLS,
+    "only-prose": {**_TOOLS, "tool_choice": "required"},
+    **{ending: {"response_format": {"type": "json_object"}} for ending in ("bad-json", "truncated-json")},
+}
+_OLLAMA_ADDITIONS: dict[str, Json] = {"prompt-truncated": {"messages": _MESSAGES * 100}}
+
 TARGETS = (
-    Target("openai", Chat(), _chat, ("gpt-4.1", "gpt-5-mini"), 5),
+    Target("openai", Chat(), _chat, ("gpt-4.1", "gpt-5-mini"), 5, _CHAT_ADDITIONS),
     Target("openai", Responses(), _responses, ("gpt-5", "gpt-5-mini"), 4),
     Target("anthropic", Messages(), _messages, ("claude-sonnet-4-5", "claude-haiku-4-5"), 7),
     Target("gemini", Generate(), _generate, ("gemini-2.5-flash", "gemini-2.5-pro"), 4),
     Target("gemini", Interactions(), _interactions, ("gemini-2.5-flash",), 1),
     Target("bedrock", Converse(), _converse, ("amazon.nova-pro-v1:0",), 2),
     Target("cohere", CohereV2(), _cohere, ("command-a-03-2025",), 1),
-    Target("ollama", OllamaChat(), _ollama, ("llama3.2",), 1),
+    Target("ollama", OllamaChat(), _ollama, ("llama3.2",), 1, _OLLAMA_ADDITIONS),
 )

@@ -1,14 +1,20 @@
 """Anthropic Messages, also on Vertex."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import ClassVar
 
 from whystop.mock.answer import TOOL_NAME, Answer, Failure, Json, pieces
-from whystop.mock.api import HttpApi, Stops
+from whystop.mock.api import HTTP_ERRORS, HttpApi, Stops
 from whystop.mock.endings import UNMAPPED
 from whystop.mock.framing import sse
 
-_ERROR_TYPES = {400: "invalid_request_error", 429: "rate_limit_error", 500: "api_error", 529: "overloaded_error"}
+_ERROR_TYPES = {
+    400: "invalid_request_error",
+    401: "authentication_error",
+    429: "rate_limit_error",
+    500: "api_error",
+    529: "overloaded_error",
+}
 
 
 class Messages(HttpApi):
@@ -17,10 +23,11 @@ class Messages(HttpApi):
     request_id_header: ClassVar[str | None] = "request-id"
     rate_limit_header: ClassVar[str | None] = "anthropic-ratelimit-{unit}-{figure}"
     only_streamed: ClassVar[tuple[str, ...]] = ("error", "bad-arguments")
+    rejections: ClassVar[Mapping[str, Failure]] = {**HTTP_ERRORS, "overloaded": Failure(529, "Overloaded")}
     stops: ClassVar[Stops] = {
         **dict.fromkeys(("normal", "empty", "at-limit"), "end_turn"),
         **dict.fromkeys(("truncated", "truncated-tool-call", "all-reasoning"), "max_tokens"),
-        **dict.fromkeys(("tool-call", "bad-arguments"), "tool_use"),
+        **dict.fromkeys(("tool-call", "bad-arguments", "no-call"), "tool_use"),
         "stop-sequence": "stop_sequence",
         "paused": "pause_turn",
         "refused": "refusal",

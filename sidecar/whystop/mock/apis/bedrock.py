@@ -11,7 +11,14 @@ from whystop.mock.endings import UNMAPPED
 from whystop.mock.framing import Framing, aws_frame, dump
 
 _EVENT_STREAM = "application/vnd.amazon.eventstream"
-_ERROR_TYPES = {400: "ValidationException", 429: "ThrottlingException", 500: "InternalServerException"}
+_ERROR_TYPES = {
+    400: "ValidationException",
+    401: "UnrecognizedClientException",
+    429: "ThrottlingException",
+    500: "InternalServerException",
+    503: "ServiceUnavailableException",
+    529: "ServiceUnavailableException",
+}
 _STREAM_EXCEPTION = "modelStreamErrorException"
 _LATENCY_MS = 420
 
@@ -55,7 +62,7 @@ class Converse(_Bedrock):
     stops: ClassVar[Stops] = {
         **dict.fromkeys(("normal", "empty", "at-limit"), "end_turn"),
         **dict.fromkeys(("truncated", "truncated-tool-call", "all-reasoning"), "max_tokens"),
-        **dict.fromkeys(("tool-call", "bad-arguments"), "tool_use"),
+        **dict.fromkeys(("tool-call", "bad-arguments", "no-call"), "tool_use"),
         "stop-sequence": "stop_sequence",
         "filtered": "content_filtered",
         "prompt-blocked": "guardrail_intervened",

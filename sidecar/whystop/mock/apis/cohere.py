@@ -62,7 +62,7 @@ class CohereV2(_Cohere):
     framing = sse("type", closer=b"data: [DONE]\n\n")
     stops: ClassVar[Stops] = {
         **_SHARED_STOPS,
-        **dict.fromkeys(("tool-call", "bad-arguments"), "TOOL_CALL"),
+        **dict.fromkeys(("tool-call", "bad-arguments", "no-call"), "TOOL_CALL"),
         **dict.fromkeys(("truncated-tool-call", "all-reasoning"), "MAX_TOKENS"),
     }
 

@@ -10,7 +10,13 @@ from whystop.mock.api import BROKE_DOWN, HttpApi, Stops
 from whystop.mock.endings import UNMAPPED
 from whystop.mock.framing import JSON_ARRAY, Framing, dump
 
-_STATUSES = {400: "INVALID_ARGUMENT", 429: "RESOURCE_EXHAUSTED", 500: "INTERNAL"}
+_STATUSES = {
+    400: "INVALID_ARGUMENT",
+    401: "UNAUTHENTICATED",
+    429: "RESOURCE_EXHAUSTED",
+    500: "INTERNAL",
+    503: "UNAVAILABLE",
+}
 
 
 def google_error(failure: Failure) -> Json:

@@ -8,7 +8,14 @@ from whystop.mock.api import BROKE_DOWN, HTTP_ERRORS, BackgroundApi, Stops
 from whystop.mock.endings import UNMAPPED
 from whystop.mock.framing import sse
 
-_HTTP_CODES = {400: "invalid_request", 404: "not_found", 429: "rate_limit_exceeded", 500: "api_error"}
+_HTTP_CODES = {
+    400: "invalid_request",
+    401: "authentication",
+    404: "not_found",
+    429: "rate_limit_exceeded",
+    500: "api_error",
+    503: "service_unavailable",
+}
 # This API has no status for a filter or a bad call: the interaction fails with a code.
 _FAILURE_CODES = {"error": "api_error", "filtered": "safety", "malformed-call": "malformed_function_call"}
 
@@ -25,7 +32,7 @@ class Interactions(BackgroundApi):
         **dict.fromkeys(("normal", "empty", "at-limit"), "completed"),
         **dict.fromkeys(("truncated", "all-reasoning"), "incomplete"),
         **dict.fromkeys(_FAILURE_CODES, "failed"),
-        "tool-call": "requires_action",
+        **dict.fromkeys(("tool-call", "no-call"), "requires_action"),
         "continuation": "requires_continuation",
         "cancelled": "cancelled",
         "unmapped": UNMAPPED,

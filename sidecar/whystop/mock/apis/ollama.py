@@ -16,7 +16,7 @@ class OllamaGenerate(HttpApi):
     streams_by_default = True
     only_streamed = ("error",)
     stops: ClassVar[Stops] = {
-        **dict.fromkeys(("normal", "empty", "at-limit"), "stop"),
+        **dict.fromkeys(("normal", "empty", "at-limit", "prompt-truncated"), "stop"),
         **dict.fromkeys(("truncated", "all-reasoning"), "length"),
         "unmapped": UNMAPPED,
         "missing": None,

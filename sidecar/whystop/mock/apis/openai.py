@@ -5,11 +5,12 @@ from whystop.mock.api import HTTP_ERRORS, Api
 
 PROMPT_ERRORS = {
     **HTTP_ERRORS,
+    "quota-spent": Failure(429, "You exceeded your current quota.", "insufficient_quota"),
     "prompt-blocked": Failure(400, "The prompt triggered the content filter.", "content_filter"),
     "prompt-too-long": Failure(400, "The prompt exceeds the model's context window.", "context_length_exceeded"),
 }
-_TYPES = {429: "requests", 500: "server_error"}
-_CODES = {429: "rate_limit_exceeded"}
+_TYPES = {429: "requests", 500: "server_error", 503: "server_error"}
+_CODES = {401: "invalid_api_key", 429: "rate_limit_exceeded"}
 
 
 class OpenAiApi(Api):

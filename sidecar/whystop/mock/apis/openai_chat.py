@@ -78,6 +78,7 @@ class Chat(Completions):
         "refused": "stop",
         "tool-call": "tool_calls",
         "bad-arguments": "tool_calls",
+        "no-call": "tool_calls",
         "truncated-tool-call": "length",
         "all-reasoning": "length",
         "context-full": "model_length",  # Mistral's

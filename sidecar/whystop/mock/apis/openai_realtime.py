@@ -4,7 +4,7 @@ import secrets
 from collections.abc import Iterator
 from typing import ClassVar
 
-from whystop.mock.answer import Answer, Call, Failure, Json
+from whystop.mock.answer import Answer, Call, Failure, Json, present
 from whystop.mock.api import BROKE_DOWN, SocketApi, Stops
 from whystop.mock.apis.openai import OpenAiApi
 from whystop.mock.apis.openai_items import close_items, items, open_items
@@ -36,6 +36,7 @@ class Realtime(OpenAiApi, SocketApi):
                 session["max_output_tokens"] = (
                     find(message, "session.max_output_tokens") or session["max_output_tokens"]
                 )
+                session |= present(**{name: find(message, f"session.{name}") for name in ("tools", "tool_choice")})
                 return _identified({"type": "session.updated", "session": session})
             case "response.create":
                 limit = find(message, "response.max_output_tokens") or session["max_output_tokens"]
