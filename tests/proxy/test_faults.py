@@ -137,7 +137,7 @@ def test_an_upload_that_fails_silently_is_noticed(sidecar, upstream, mishap):
     ended = threading.Event()
     upstream.script, before = lambda call: (ended.wait(60), call.close()), len(upstream.calls)
     head = b"POST %s HTTP/1.1\r\nHost: localhost\r\nTransfer-Encoding: chunked\r\n\r\n" % CHAT.encode()
-    with connect(sidecar, head + chunk(b"{")) as sock, sidecar.recording() as records:
+    with connect(sidecar, head + chunk(b"{")) as sock, sidecar.recording(open_calls=1) as records:
         eventually(lambda: len(upstream.calls) > before)
         if mishap == "malformed chunk":
             sock.sendall(b"ZZ\r\n")

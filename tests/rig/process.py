@@ -77,11 +77,22 @@ class Sidecar:
         return [json.loads(line) for line in self.stdout().split("\n")[:-1]]
 
     @contextmanager
-    def recording(self, count=1):
+    def recording(self, count=1, *, open_calls=0):
         """Gives a list that, after the block, holds the `count` or more records that came during it."""
+        eventually(lambda: self._has_caught_up(open_calls))
         before, new = len(self.records()), []
         yield new
         new += self.records(before + count)[before:]
+
+    def _has_caught_up(self, open_calls):
+        """A log line comes after its response, so that of an earlier call may still be on its way."""
+        metrics = self.admin("/metrics")
+
+        def total(name):
+            return sum(map(float, re.findall(rf"^{name}\b.* (\S+)$", metrics, re.MULTILINE)))
+
+        logged = sum(len(record.get("choices", [record])) for record in self.records())
+        return total("whystop_requests_in_flight") <= open_calls and logged >= total("whystop_stop_reasons_total")
 
     def stop(self):
         """SIGTERM, which flushes every record. Returns the exit status."""
