@@ -27,6 +27,7 @@ from tools.samples import CODINGS, HTTP_PATHS, SOCKET_PATHS, http_samples, socke
 from whystop.mock.framing import aws_frame, dump  # noqa: E402
 from whystop.stops.facts import Ending  # noqa: E402
 from whystop.stops.guidance import REMEDIES  # noqa: E402
+from whystop.wire.document import ABRIDGED  # noqa: E402
 
 _TARGETS = [
     *(("POST", path) for path in dict.fromkeys([*HTTP_PATHS, *HTTP_PATHS.values()])),
@@ -38,7 +39,16 @@ _STATUSES = (200, 200, 200, 200, 302, 400, 429, 500)
 _DIVIDER = b"\n--\n"
 _SETTINGS = 4  # bytes: the target, the status with the ending, the form, the size of a piece
 _LARGEST_INPUT = 6000
-_ODD_VALUES: list[Any] = [None, True, 0, -1, 1.5, 10**30, float("-inf"), "", "\ud83d", "<abridged>", [], [None], {}]
+_ASKS_FOR_EVERY_CHECK = dump(
+    {
+        "tools": [{"type": "function"}],
+        "tool_choice": "required",
+        **{name: {"type": "json_object"} for name in ("response_format", "format")},
+        **{name: {"format": {"type": "json_schema"}} for name in ("text", "output_config")},
+        "generationConfig": {"responseMimeType": "application/json"},
+    }
+)
+_ODD_VALUES: list[Any] = [None, True, 0, -1, 1.5, 10**30, float("-inf"), "", "\ud83d", ABRIDGED, [], [None], {}]
 
 
 class _Raise(logging.Handler):
@@ -54,6 +64,8 @@ def check(data: bytes) -> None:
     whole, split = _play(data, sys.maxsize), _play(data, 7 + data[3])
     for generation in whole.generations:
         json.dumps(generation.fields(), ensure_ascii=False, allow_nan=False).encode()
+        codes = (generation.stop.raw_reason, generation.stop.native_reason, generation.stop.error_type)
+        assert all(code.isascii() and code.count(" ") <= 1 for code in codes if code), codes
         for stop in generation.stops:
             assert (stop.reason, stop.detail) in REMEDIES, stop
     # How much a decompressor gives out before it meets damage depends on the pieces.
@@ -116,6 +128,8 @@ def _seeds() -> Iterator[bytes]:
             yield seed(("POST", sample.path), 0x08, sample.request, b"\n".join(map(_aws_line, filter(None, pieces))))
         else:
             yield seed(("POST", sample.path), 0, sample.request, b"".join(pieces))
+        if sample.ending in ("call-as-text", "bad-json", "loop", "only-thinking"):
+            yield seed(("POST", sample.path), 0, _ASKS_FOR_EVERY_CHECK, b"".join(sample.pieces))
     for path, messages in socket_samples():
         lines = [
             (b"> " if from_client else b"< ") + dump(said) for from_client, said in messages[:6] + messages[6:][-3:]

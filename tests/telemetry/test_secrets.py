@@ -16,7 +16,13 @@ HEADERS = {
     **dict.fromkeys(("Authorization", "x-api-key", "api-key", "x-goog-api-key", "Cookie", "traceparent"), MARKER),
     "baggage": f"user={MARKER}",
 }
-PROMPT = {"model": "m", "messages": [{"content": MARKER}], "user": MARKER}
+PROMPT = {
+    "model": "m",
+    "messages": [{"content": MARKER * 200}],
+    "user": MARKER,
+    "tools": [{"function": {"name": MARKER}}],
+    "response_format": {"type": "json_object"},
+}
 CALL = {"id": "t", "function": {"name": MARKER, "arguments": f'{{"a": "{MARKER}'}}
 
 RESPONSES = [
@@ -26,6 +32,14 @@ RESPONSES = [
     response(b'{"error": {"message": "Incorrect key %s", "param": "%s", "code": "invalid_api_key"}}' % (M, M), 401),
     response(b'{"error": "%s"}' % M, 500),
     response(b'{"error": {"code": "Incorrect API key provided: %s"}}' % M, 400),
+    # Whatever the checks on errors and answers look at.
+    *(response(chat_body("stop", text)) for text in (MARKER * 99, f"<think>{MARKER}", f"<tool_call>{{{MARKER}")),
+    response(chat_body("stop", MARKER, system_fingerprint="fp_ollama", usage={"prompt_tokens": 5})),
+    response(b'{"error": {"message": "prompt is too long: %s", "metadata": {"raw": "%s"}}}' % (M, M), 400),
+    # A message or a key where a code belongs.
+    response(chat_body(f"Incorrect API key provided: {MARKER}")),
+    response(chat_body(choices=[{"finish_reason": "stop", "native_finish_reason": f"sk-{MARKER}"}])),
+    response(b'{"error": {"type": "bad_key:sk-%s", "code": "%s%s"}}' % (M, "密钥无效".encode(), M), 401),
     response(b"event: error\ndata: %s\n\n" % M),
     response(M, 502),
     response(M, headers={"Content-Encoding": "gzip"}),

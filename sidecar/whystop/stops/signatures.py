@@ -110,7 +110,7 @@ SIGNATURES = (
         Reason.CONTEXT_LIMIT,
         (
             f"{_EXCEEDS}…{_WINDOW}",
-            f"context( window| length| size| limit)?…{_EXCEEDS}(?!.{{0,3}}deadline)",
+            f"context(?! deadline| cancel)…{_EXCEEDS}",
             f"(maximum|configured) (context|prompt) (length|size|window) (is|of)|fit…{_WINDOW}|out of context",
             f"{_INPUT}( tokens?)?( length)? (is |are |was )?too long|prompt (is )?too large",
             f"(prompt|input|total|requested) (tokens?|length)…{_EXCEEDS}",

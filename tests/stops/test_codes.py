@@ -1,0 +1,68 @@
+"""What may be recorded of a code from the wire, in every place where one can stand."""
+
+import random
+import string
+
+import pytest
+
+from tests.dialects.bodies import CHAT, GEMINI, MESSAGES, RESPONSES, completion, record
+from whystop.stops.signatures import CODES
+from whystop.stops.table import BUILT_IN, STOP_VALUES
+
+SECRETS = [
+    "Incorrect API key provided: abc",
+    "sk-proj-abcdef",
+    "bad_key:sk-abcdef",
+    "error: sk-abcdef",
+    "密钥无效abc",
+    "AIzaSyD4x9",
+    "3f9a1c07d2e84b56a7c1",
+    "123e4567-e89b-12d3-a456-426614174000",
+    "x" * 65,
+]
+PLACES = {
+    "finish_reason": lambda text: (CHAT, completion(text)),
+    "native_finish_reason": lambda text: (CHAT, completion("stop", native_finish_reason=text)),
+    "status": lambda text: (RESPONSES, {"status": text}),
+    "incomplete_details": lambda text: (RESPONSES, {"status": "incomplete", "incomplete_details": {"reason": text}}),
+    "stop_reason": lambda text: (MESSAGES, {"type": "message", "stop_reason": text}),
+    "category": lambda text: (
+        MESSAGES,
+        {"type": "message", "stop_reason": "refusal", "stop_details": {"category": text}},
+    ),
+    "blockReason": lambda text: (GEMINI, {"promptFeedback": {"blockReason": text}}),
+    **{f"error.{name}": lambda text, name=name: (CHAT, {"error": {name: text}}) for name in ("code", "type", "status")},
+}
+
+
+@pytest.mark.parametrize("place", PLACES)
+def test_a_code_is_recorded_and_a_message_is_not(place):
+    assert "brand_new" in str(record(*PLACES[place]("brand_new")))
+    for secret in SECRETS:
+        found = record(*PLACES[place](secret))
+        assert secret[-6:] not in str(found)
+        assert found["reason"] != "end_turn"
+
+
+def test_real_codes_pass():
+    codes = ["ThrottlingException", "InternalError.Algo.InvalidParameter", "rate-limit", "1113", "HTTPError", "E4001"]
+    for code in (*codes, *CODES, *STOP_VALUES, "function_call_filter: MALFORMED_FUNCTION_CALL"):
+        assert BUILT_IN.recordable(code) == code
+
+
+@pytest.mark.parametrize("alphabet", [string.ascii_letters + string.digits, string.hexdigits[:16]], ids=["62", "hex"])
+def test_random_keys_with_no_prefix_do_not_pass(alphabet):
+    chance = random.Random(1)
+    keys = ("".join(chance.choices(alphabet, k=32)) for _ in range(20_000))
+    assert list(filter(BUILT_IN.recordable, keys)) == []
+
+
+@pytest.mark.parametrize("value", [{"type": "length"}, ["length"], 1.5, True])
+def test_a_stop_value_of_another_type_is_unreadable_and_counted(value):
+    found = record(CHAT, completion(value, {"tool_calls": [{"id": "a", "function": {"arguments": "{}"}}]}))
+    assert (found["reason"], found["detail"], found["reader_fault"]) == ("unknown", "unreadable", "unexpected_type")
+
+
+def test_any_other_field_of_another_type_is_counted_and_raises_no_alarm():
+    found = record(CHAT, completion("stop", {"content": 42}))
+    assert (found["reason"], found["detail"], found["reader_fault"]) == ("end_turn", None, "unexpected_type")
