@@ -1,9 +1,14 @@
 import gzip
+import json
+import subprocess
 
 import brotli
 import pytest
 
+from tests.mock.serving import serving
+from tests.rig.programs import require
 from tests.saved.samples import chat, fields, lines, outcomes
+from whystop.mock.server import make_app
 
 BODY = lines(chat("length", "It said HTTP/1.1 500 Oops\n\n")).strip().encode()
 
@@ -61,3 +66,16 @@ def test_the_status_makes_any_body_an_error(output, error_type):
 )
 def test_no_answer(output, cause):
     assert outcomes(output) == [("", cause)]
+
+
+@pytest.mark.parametrize("flags", [[], ["-i"]])
+@pytest.mark.parametrize("stream", [False, True])
+def test_a_real_curl_with_its_progress_meter(flags, stream):
+    with serving(make_app(pace=0.1)) as url:
+        request = ["--noproxy", "*", "-N", "-d", json.dumps({"model": "truncated", "stream": stream})]
+        command = [require("curl"), *flags, *request, f"{url}/v1/chat/completions"]
+        output = subprocess.run(
+            command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, check=True, timeout=60
+        ).stdout
+    assert b"% Total" in output
+    assert (fields(output)["reason"], fields(output)["detail"]) == ("max_tokens", None)

@@ -138,6 +138,47 @@ def test_each_stream_in_a_file_is_its_own_call(case):
     assert [reason for _, reason in outcomes(whole + cut)] == ["end_turn", "cut_off"]
 
 
+def timed(second, done_reason=None, **more):
+    return {**ollama(done_reason), "created_at": f"2027-01-04T12:00:{second:012.9f}+01:00", **more}
+
+
+@pytest.mark.parametrize(
+    "whole",
+    [
+        [timed(7.0), timed(7.1), timed(7.2, "stop", total_duration=900_000_000, eval_count=50)],
+        [ollama(), ollama(), {**ollama("stop"), "eval_count": 2}],
+    ],
+    ids=["by its duration", "by its count"],
+)
+def test_a_cut_ollama_stream_does_not_hide_behind_a_whole_one_of_the_same_model(whole):
+    assert outcomes(lines(timed(1.0), timed(1.1), *whole)) == [(":1", "cut_off"), (":3", "end_turn")]
+    assert outcomes(lines(*whole)) == [("", "end_turn")]
+
+
+WHOLE_STREAM = events(chunk(), chunk("stop"), "[DONE]")
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (WHOLE_STREAM + "Error code: 429 - slow down\n", "was not read"),
+        ("$ curl localhost\n" + WHOLE_STREAM, "was not read"),
+        ("HTTP/2 200\n\n" + WHOLE_STREAM + "oops\n", "was not read"),
+        (json.dumps(chat(), indent=1) + "\nconnection reset\n", "was not read"),
+        (WHOLE_STREAM + '{"message": "Too many requests"}\n', NO_KNOWN_SHAPE),
+        (events(chunk(), "{oops", chunk("stop")), "1 of this call's events could not be read"),
+    ],
+)
+def test_text_that_is_not_read_is_reported(text, cause):
+    said = [outcome for _, outcome in outcomes(text)]
+    said.remove("end_turn")
+    assert [cause in each for each in said] == [True]
+
+
+def test_padding_is_not_reported():
+    assert outcomes("id: 1\nretry: 5\n: hello\n \n" + WHOLE_STREAM + events(PING)) == [("", "end_turn")]
+
+
 def test_a_stream_cut_inside_an_event_does_not_swallow_the_next():
     text = events(START) + 'data: {"type": "con' + "event: message_start\n" + events(START, *END)
     assert outcomes(text) == [("#1", "cut_off"), ("#2", "end_turn")]
@@ -176,7 +217,8 @@ def test_a_bad_line_does_not_split_a_stream():
         (b"<!DOCTYPE html>\n<html>", "HTML"),
         (b"name,reason\na,stop\n", "neither JSON nor a stream"),
         (gzip.compress(lines(chat()).encode()), "unpack it"),
-        (b"[1, 2]", "holds no response"),
+        (b"[]", "holds no response"),
+        (b"[1, 2]", "was not read"),
         (b'{\n  "name": "package"\n}', NO_KNOWN_SHAPE),
         (b'{\n  "choices": [],\n  oops\n}', "its line 3, column 3"),
         (json.dumps(chat(), indent=2)[:90], "stops short"),
@@ -197,6 +239,8 @@ def test_what_is_no_response_gets_its_cause(data, cause):
 
 def test_a_capture_that_stops_short_is_cut_off():
     assert outcomes(events(chunk(), chunk("stop"))[:-30]) == [("", "cut_off")]
+    assert outcomes(events(gemini(), gemini())[:-30]) == [("", "cut_off")]
+    assert ("#1", "cut_off") in outcomes(json.dumps([gemini(), gemini()])[:-30])
 
 
 def test_a_named_dialect_reads_what_shows_none():

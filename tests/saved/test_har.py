@@ -52,7 +52,7 @@ def test_bad_entries_are_named_and_the_others_are_read():
     assert outcomes(archive) == [
         ("#1", "the archive has no body for this call. Export it with content"),
         ("#2", "not a valid HAR entry: Object missing required field `method` - at `$.request`"),
-        ("#3", "not a valid HAR entry: its URL or its base64 is malformed"),
+        ("#3", "not a valid HAR entry: its URL or its body is malformed"),
         ("#4", "end_turn"),
     ]
 

@@ -30,8 +30,9 @@ MAX_MESSAGES = 100  # for one file
 def explain(files: tuple[str, ...], as_json: bool, dialect: str | None, config: Path | None) -> int:
     """Say why saved responses stopped, and what to do.
 
-    Each FILE is a JSON body, a captured stream, the output of curl -i, a HAR file, a batch result file or JSON
-    lines of responses; - is standard input. The exit status is 1 if something could not be read.
+    Each FILE is a JSON body, a captured stream, the output of curl -i, a HAR file, a VCR cassette, a pasted
+    exception, a batch result file or JSON lines of responses; - is standard input.
+    The exit status is 1 if something could not be read.
 
     \b
     Example:

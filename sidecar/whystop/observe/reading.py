@@ -156,7 +156,7 @@ class ResponseReading(Body):
         self._closing = ending
         self.close()
         facts.streamed |= self.streams or bool(facts.stream and self.empty)
-        facts.ends_inside_an_event = facts.streamed and self.cut and not self.stopped
+        facts.ends_inside_an_event |= facts.streamed and self.cut and not self.stopped
         facts.missed_the_end |= self.stopped
         if self._failed and not facts.has_document and not self._start.lstrip().startswith(b"<"):
             facts.fail(Failure(message=self._start.decode(errors="replace")))

@@ -5,11 +5,22 @@ from collections.abc import Iterator
 from email.parser import HeaderParser
 
 from whystop.dialects.base import Dialect
-from whystop.saved.findings import Finding, Problem, concluded
+from whystop.saved.findings import STRAY_TEXT, Finding, Problem, concluded
 from whystop.saved.response import SavedBooks, SavedResponse, headers_for
 
 # A status line can follow a body with no line break. Inside a JSON string, a quote would come before the line's end.
 _HEAD = re.compile(rb'HTTP/\d(?:\.\d)? (\d{3})(?: [^"\r\n]*)?\r?\n((?:[^\r\n]++\r?(?:\n|\Z))*+)(?:\r?\n)?')
+# What curl writes to stderr, which `2>&1` puts anywhere in the output. A row's last column is five wide.
+_METER_TITLE = re.compile(rb" *% Total +% Received.*\n +Dload +Upload.*\n")
+_METER_ROW = re.compile(rb"\r?[ \d]{2}\d(?: +[\d.]+[kMGT]?){7}(?: +[-\d]+:[-\d]{2}:[-\d]{2}){3} [ \d.kMGT]{5}")
+
+
+def has_progress_meter(head: bytes) -> bool:
+    return head.startswith(b"% Total")
+
+
+def without_progress_meter(output: bytes) -> bytes:
+    return _METER_ROW.sub(b"", _METER_TITLE.sub(b"", output))
 
 
 def is_curl_output(head: bytes) -> bool:
@@ -30,6 +41,8 @@ def read_curl_output(output: bytes, dialect: Dialect | None, books: SavedBooks) 
             response = SavedResponse(books, dialect, status, headers_for(body, headers))
             response.feed_all(body)
             yield concluded(f"#{number}", response)
+            if response.facts.streamed and response.body.has_stray_text:
+                yield Problem(f"#{number}", STRAY_TEXT)
 
 
 def _is_answer(status: int, fields: bytes, body: bytes) -> bool:

@@ -9,10 +9,13 @@ from whystop.dialects.base import Dialect, Part, Recognised
 from whystop.dialects.registry import recognise
 from whystop.saved.batch import parse_line, read_line
 from whystop.saved.findings import Call, Finding, Problem, concluded
+from whystop.saved.ollama_lines import NEW_STREAM, with_stream_starts
 from whystop.saved.response import NO_KNOWN_SHAPE, NotAResponseError, SavedBooks, SavedResponse, load_json
 from whystop.wire.decoding import is_json
 from whystop.wire.limits import Fault, UnreadableError
+from whystop.wire.sse import DONE
 
+STUMP = b"<cut>"  # stands in for an event that was cut
 # Streams that go on after an error or a stop value, to a closing event or until the id changes.
 _OUTLAST_AN_ERROR = (openai_responses.RESPONSES, gemini_interactions.INTERACTIONS)
 _OUTLAST_THE_STOP = (openai_chat.CHAT, anthropic.MESSAGES, *_OUTLAST_AN_ERROR)
@@ -25,8 +28,13 @@ def read_documents(
     """Each document comes with its place. A stream has the place of its first event."""
     reading: SavedResponse | None = None  # a response that the next document may continue
     start = ""
-    for place, document in documents:
-        if document == b"[DONE]":
+    for place, document in with_stream_starts(documents):
+        if document is NEW_STREAM:
+            if reading:
+                yield concluded(start, reading)
+                reading = None
+            continue
+        if document == DONE:
             if reading:
                 reading.add(document)
             continue
@@ -46,6 +54,7 @@ def read_documents(
             finding = Problem(place, str(error))
             if reading and reading.facts.streamed and not _ended(reading, in_array):
                 reading.body.skip(Fault.INVALID)
+                reading.facts.ends_inside_an_event = in_array and not is_json(document)
                 yield finding
                 continue
         if reading:
@@ -72,6 +81,12 @@ def read_events(documents: Iterable[bytes], dialect: Dialect | None, books: Save
     reading, number = SavedResponse(books, dialect), 1
     last_id, steady = None, False  # some servers give every chunk an id of its own
     for (document, found), (_, following) in pairwise(chain(_recognised(documents), [(b"", None)])):
+        if document is STUMP:
+            reading.facts.ends_inside_an_event = True
+            continue
+        if not found and reading.facts.closed and _is_no_event(document):
+            yield Problem("", f"after the end of stream {number}: {NO_KNOWN_SHAPE}")
+            continue
         new_id = False
         if found and found.response_id and found.part is not Part.TRAILER:
             if last_id not in (None, found.response_id):
@@ -91,11 +106,19 @@ def _recognised(documents: Iterable[bytes]) -> Iterator[tuple[bytes, Recognised 
     for event in documents:
         # An event that was cut runs into the first of the next stream.
         stump, _, last = event.rpartition(b"\n")
-        for document in (stump, last) if stump and is_json(last) and not is_json(event) else (event,):
+        for document in (STUMP, last) if stump and is_json(last) and not is_json(event) else (event,):
             found = None
             with suppress(UnreadableError):
                 found = recognise(document)
             yield document, found
+
+
+def _is_no_event(document: bytes) -> bool:
+    """Any event says what type it is, as a ping does."""
+    with suppress(NotAResponseError):
+        body = load_json(document)
+        return isinstance(body, dict) and "type" not in body
+    return False
 
 
 def _begins_another(reading: SavedResponse, found: Recognised, new_id: bool, *, forced: bool) -> bool:

@@ -1,8 +1,9 @@
 """A saved request with its response, as an archive of traffic holds them."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
+import msgspec
 from yarl import URL
 
 from whystop.config.routes import provider_of
@@ -11,6 +12,7 @@ from whystop.dialects.base import Dialect
 from whystop.dialects.registry import Kind, Trust, identify
 from whystop.observe.watch import Watch
 from whystop.record import Generation, Origin
+from whystop.saved.findings import Call, Finding, Problem
 from whystop.saved.response import NotAResponseError, SavedBooks, headers_for
 from whystop.stops.facts import Ending
 
@@ -25,8 +27,30 @@ class SavedExchange(NamedTuple):
     ending: Ending = Ending.COMPLETE
 
 
-def read_exchange(exchange: SavedExchange, dialect: Dialect | None, books: SavedBooks) -> Generation | None:
+def read_archive(
+    entries: object,
+    exchange_of: Callable[[object], SavedExchange],
+    noun: str,
+    dialect: Dialect | None,
+    books: SavedBooks,
+) -> Iterator[Finding]:
+    """`noun` is what the format calls an entry."""
+    for number, entry in enumerate(entries if isinstance(entries, list) else (), 1):
+        try:
+            if generation := _read_exchange(exchange_of(entry), dialect, books):
+                yield Call(f"#{number}", generation)
+        except NotAResponseError as error:
+            yield Problem(f"#{number}", str(error))
+        except (ValueError, TypeError, msgspec.ValidationError) as error:
+            # Other messages can quote the URL, and with it a key.
+            cause = error if isinstance(error, msgspec.ValidationError) else "its URL or its body is malformed"
+            yield Problem(f"#{number}", f"not a valid {noun}: {cause}")
+
+
+def _read_exchange(exchange: SavedExchange, dialect: Dialect | None, books: SavedBooks) -> Generation | None:
     """None for the rest of the traffic."""
+    if exchange.status == 101 and identify("GET", exchange.url.raw_path, websocket=True).kind is Kind.SOCKET:
+        raise NotAResponseError("the calls on a WebSocket cannot be read from an archive. Watch them with whystop run")
     endpoint = identify(exchange.method, exchange.url.raw_path)
     succeeded = exchange.status is not None and 200 <= exchange.status < 300
     is_at_an_api = endpoint.kind is not Kind.OTHER

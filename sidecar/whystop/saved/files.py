@@ -5,19 +5,19 @@ from itertools import chain, islice
 
 from whystop.dialects.base import Dialect
 from whystop.observe.books import Tables
-from whystop.saved.curl import is_curl_output, read_curl_output
-from whystop.saved.documents import read_documents, read_events
+from whystop.saved.cassette import is_cassette, read_cassette
+from whystop.saved.curl import has_progress_meter, is_curl_output, read_curl_output, without_progress_meter
+from whystop.saved.documents import STUMP, read_documents, read_events
 from whystop.saved.encoding import as_utf8, dedented, is_aws_frames, is_compressed
-from whystop.saved.findings import Finding, Problem, concluded
+from whystop.saved.findings import STRAY_TEXT, Call, Finding, Problem, concluded
 from whystop.saved.har import is_har, read_har
+from whystop.saved.pasted import PRINTED_OBJECT, is_pasted_error, is_printed_object, read_pasted_errors
 from whystop.saved.response import NO_KNOWN_FRAMING, NotAResponseError, SavedBooks, SavedResponse
-from whystop.wire.body import Framer
-from whystop.wire.document import Document
+from whystop.wire.document import PADDING, Document
 from whystop.wire.json_framing import ArrayFramer
 from whystop.wire.sse import EventFramer
 
 _FIRST_LINES = 20
-_PADDING = b" \t\r\xef\xbb\xbf"  # joining files leaves byte order marks between lines
 
 
 def read_file(chunks: Iterator[bytes], dialect: Dialect | None, tables: Tables) -> Iterator[Finding]:
@@ -38,18 +38,26 @@ def _read(chunks: Iterator[bytes], dialect: Dialect | None, books: SavedBooks) -
     lines = [line.rstrip() for line in head.split(b"\n", _FIRST_LINES)[:_FIRST_LINES]]
     if not head:
         raise NotAResponseError("the file is empty")
+    if has_progress_meter(head):
+        return _read(iter([without_progress_meter(b"".join(chunks))]), dialect, books)
     if is_curl_output(head):
-        return read_curl_output(b"".join(chunks), dialect, books)
+        return _with_skipped_events(read_curl_output(b"".join(chunks), dialect, books))
     if is_har(head):
-        return read_har(b"".join(chunks), dialect, books)
+        return _with_skipped_events(read_har(b"".join(chunks), dialect, books))
+    if is_cassette(head):
+        return _with_skipped_events(read_cassette(b"".join(chunks), dialect, books))
     if is_aws_frames(head):
-        return _read_frames(chunks, dialect, books)
+        return _with_skipped_events(_read_frames(chunks, dialect, books))
     if head.startswith(b":") or any(line.lstrip().startswith((b"data:", b"event:")) for line in lines):
-        return read_events(_framed(dedented(chunks), EventFramer()), dialect, books)
+        return _with_skipped_events(_read_events(dedented(chunks), dialect, books))
+    if is_printed_object(head):
+        raise NotAResponseError(PRINTED_OBJECT)
     if _is_one_on_each_line(lines):
         return read_documents(_lines(chunks), dialect, books)
+    if is_pasted_error(head):
+        return read_pasted_errors(_lines(chunks), dialect, books)
     if head.startswith((b"{", b"[")):
-        return read_documents(_objects(chunks), dialect, books, in_array=head.startswith(b"["))
+        return _read_objects(chunks, dialect, books, in_array=head.startswith(b"["))
     if is_compressed(head):
         raise NotAResponseError("the file is not text. If it is compressed, unpack it first")
     if head.startswith(b"<"):
@@ -83,16 +91,44 @@ def _lines(chunks: Iterator[bytes]) -> Iterator[tuple[str, bytes]]:
         unfinished.add(rest)
         for line in lines:
             number += 1
-            if document := line.strip(_PADDING):
+            if document := line.strip(PADDING):  # joining files leaves byte order marks between lines
                 yield f":{number}", document
 
 
-def _objects(chunks: Iterator[bytes]) -> Iterator[tuple[str, bytes]]:
+def _read_events(chunks: Iterator[bytes], dialect: Dialect | None, books: SavedBooks) -> Iterator[Finding]:
+    framer = EventFramer()
+
+    def events() -> Iterator[bytes]:
+        for chunk in chunks:
+            yield from framer.feed(chunk)
+        last = framer.close()
+        yield from [*last[:-1], STUMP] if framer.cut else last
+
+    yield from read_events(events(), dialect, books)
+    if framer.has_stray_text:
+        yield Problem("", STRAY_TEXT)
+
+
+def _read_objects(
+    chunks: Iterator[bytes], dialect: Dialect | None, books: SavedBooks, *, in_array: bool
+) -> Iterator[Finding]:
     """The framer goes by braces alone, so it also parts objects that simply follow one another."""
-    return ((f"#{number}", document) for number, document in enumerate(_framed(chunks, ArrayFramer()), 1))
+    framer = ArrayFramer()
+    objects = ((f"#{number}", document) for number, document in enumerate(_framed(chunks, framer), 1))
+    yield from read_documents(objects, dialect, books, in_array=in_array)
+    if framer.has_stray_text:
+        yield Problem("", STRAY_TEXT)
 
 
-def _framed(chunks: Iterator[bytes], framer: Framer) -> Iterator[bytes]:
+def _with_skipped_events(findings: Iterator[Finding]) -> Iterator[Finding]:
+    """For the formats in which an event has no place of its own."""
+    for finding in findings:
+        yield finding
+        if isinstance(finding, Call) and (skipped := finding.generation.skipped_events):
+            yield Problem(finding.place, f"{skipped:,} of this call's events could not be read")
+
+
+def _framed(chunks: Iterator[bytes], framer: ArrayFramer) -> Iterator[bytes]:
     for chunk in chunks:
         yield from framer.feed(chunk)
     yield from framer.close()

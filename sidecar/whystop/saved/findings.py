@@ -18,6 +18,7 @@ class Problem(msgspec.Struct, gc=False):
 
 
 Finding = Call | Problem
+STRAY_TEXT = "some text between the events or documents is neither, and was not read"
 
 
 def concluded(place: str, response: SavedResponse) -> Finding:

@@ -8,9 +8,9 @@ import msgspec
 from yarl import URL
 
 from whystop.dialects.base import Dialect
-from whystop.saved.exchange import SavedExchange, read_exchange
-from whystop.saved.findings import Call, Finding, Problem
-from whystop.saved.response import NotAResponseError, SavedBooks, load_json
+from whystop.saved.exchange import SavedExchange, read_archive
+from whystop.saved.findings import Finding
+from whystop.saved.response import SavedBooks, load_json
 from whystop.stops.facts import Ending
 
 _OPENING = re.compile(rb'\{\s*"log"\s*:\s*\{')
@@ -55,19 +55,11 @@ def is_har(head: bytes) -> bool:
 def read_har(archive: bytes, dialect: Dialect | None, books: SavedBooks) -> Iterator[Finding]:
     log = load_json(archive)["log"]
     entries = log.get("entries") if isinstance(log, dict) else None  # of two keys of one name, the last stands
-    for number, entry in enumerate(entries if isinstance(entries, list) else (), 1):
-        try:
-            if generation := read_exchange(_exchange_of(msgspec.convert(entry, _Entry, strict=False)), dialect, books):
-                yield Call(f"#{number}", generation)
-        except NotAResponseError as error:
-            yield Problem(f"#{number}", str(error))
-        except (ValueError, msgspec.ValidationError) as error:
-            # Other messages can quote the URL, and with it a key.
-            cause = error if isinstance(error, msgspec.ValidationError) else "its URL or its base64 is malformed"
-            yield Problem(f"#{number}", f"not a valid HAR entry: {cause}")
+    return read_archive(entries, _exchange_of, "HAR entry", dialect, books)
 
 
-def _exchange_of(entry: _Entry) -> SavedExchange:
+def _exchange_of(found: object) -> SavedExchange:
+    entry = msgspec.convert(found, _Entry, strict=False)
     request, response = entry.request, entry.response
     return SavedExchange(
         request.method,

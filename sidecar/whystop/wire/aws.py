@@ -17,6 +17,7 @@ _FIXED_VALUE_SIZES = {0: 0, 1: 0, 2: 1, 3: 2, 4: 4, 5: 8, 8: 8, 9: 16}  # other 
 class FrameFramer:
     __slots__ = ("_frame", "_lost", "_prelude", "_size")
     streams = True
+    has_stray_text = False
 
     def __init__(self) -> None:
         self._prelude = b""

@@ -6,11 +6,11 @@ from typing import Protocol
 
 from whystop.wire.aws import FrameFramer
 from whystop.wire.codings import Stage, slices
+from whystop.wire.document import PADDING
 from whystop.wire.json_framing import ArrayFramer, LineFramer
 from whystop.wire.limits import STEP, Fault, UnreadableError
 from whystop.wire.sse import EventFramer
 
-_PADDING = b" \t\r\n\xef\xbb\xbf"  # with the bytes of a byte order mark
 _COST_OF_A_SLICE = 256  # so that a flood of empty ones also gives way to other streams
 _BATCH = 512  # documents that make a step, however small they are: a damaged one is slow to read
 
@@ -23,6 +23,10 @@ class Framer(Protocol):
     @property
     def cut(self) -> bool:
         """After `close`: whether a stream ended inside a document, or inside the framing around them."""
+
+    @property
+    def has_stray_text(self) -> bool:
+        """Whether there was text between the documents that is neither framing nor padding."""
 
     def feed(self, data: bytes) -> list[bytes]:
         """The documents that `data` completes."""
@@ -55,6 +59,10 @@ class Body:
     @property
     def cut(self) -> bool:
         return self._framer is not None and self._framer.cut
+
+    @property
+    def has_stray_text(self) -> bool:
+        return self._framer is not None and self._framer.has_stray_text
 
     @property
     def empty(self) -> bool:
@@ -107,7 +115,7 @@ class Body:
 
     def _frame(self, data: bytes) -> list[bytes]:
         if self._framer is None:
-            data = data.lstrip(_PADDING)
+            data = data.lstrip(PADDING)
             if not data:
                 return []
             self._framer = _framer_for(data[:1])

@@ -6,6 +6,7 @@ from whystop.wire.codings import slices
 from whystop.wire.limits import ABRIDGE_FROM, ANSWERS, KB, MAX_DOCUMENT, STEP, Claim, Room
 from whystop.wire.strings import StringScanner
 
+PADDING = b" \t\r\n\xef\xbb\xbf"  # around documents, with the bytes of a byte order mark
 TOO_LARGE = b"<too large>"  # stands in for a document that was dropped
 ABRIDGED = "<abridged by whystop>"  # stands in for a long string
 

@@ -3,7 +3,7 @@
 import re
 
 from whystop.wire.decoding import is_json, is_stump
-from whystop.wire.document import Document
+from whystop.wire.document import PADDING, Document
 from whystop.wire.limits import ANSWERS, MAX_PARTS, Room
 from whystop.wire.strings import StringScanner
 
@@ -21,7 +21,7 @@ _INSIDE_ELEMENT = re.compile(_up_to_brace(4))
 
 class WholeFramer:
     __slots__ = ("_document",)
-    streams = cut = False
+    streams = cut = has_stray_text = False
 
     def __init__(self, room: Room) -> None:
         self._document = Document(room)
@@ -38,6 +38,7 @@ class LineFramer:
     """One document on each line. Unless `certain`, an incomplete first line makes the body one document."""
 
     __slots__ = ("_by_line", "_count", "_document", "cut")
+    has_stray_text = False
 
     def __init__(self, room: Room = ANSWERS, *, certain: bool = False) -> None:
         self.cut = False
@@ -91,12 +92,13 @@ def _lines_after_damage(body: bytes) -> list[bytes]:
 class ArrayFramer:
     """The objects of a top-level array."""
 
-    __slots__ = ("_depth", "_document", "_in_string", "_open_arrays", "_scanner")
+    __slots__ = ("_depth", "_document", "_in_string", "_open_arrays", "_scanner", "has_stray_text")
     streams = True
 
     def __init__(self) -> None:
         self._document = Document()
         self._scanner = StringScanner()
+        self.has_stray_text = False
         self._open_arrays = 0  # around the elements
         self._depth = 0  # of the objects within an element
         self._in_string = False
@@ -111,7 +113,10 @@ class ArrayFramer:
         start = position = 0
         while position < len(data):
             pattern = _REST_OF_STRING if self._in_string else _INSIDE_ELEMENT if self._depth else _BETWEEN_ELEMENTS
-            position = pattern.match(data, position).end()  # type: ignore[union-attr]  # all match the empty string
+            passed: re.Match[bytes] = pattern.match(data, position)  # type: ignore[assignment]  # each can match nothing
+            if not self._depth and passed[0].strip(PADDING + b","):
+                self.has_stray_text = True
+            position = passed.end()
             mark = data[position : position + 1]
             if mark == b'"':
                 self._in_string = not self._in_string

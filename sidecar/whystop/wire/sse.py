@@ -3,17 +3,17 @@
 import json
 
 from whystop.wire.decoding import is_json, is_stump
-from whystop.wire.document import TOO_LARGE, Document
+from whystop.wire.document import PADDING, TOO_LARGE, Document
 
 DONE = b"[DONE]"  # the closing marker of several APIs, in place of a document
 
 
 class EventFramer:
-    __slots__ = ("_after_cr", "_bare", "_data", "_failed", "_line", "_lines", "cut", "streams")
+    __slots__ = ("_after_cr", "_bare", "_data", "_failed", "_line", "_lines", "cut", "has_stray_text", "streams")
 
     def __init__(self) -> None:
         self.streams = False  # an HTML page comes here too, and is no stream
-        self.cut = False
+        self.cut = self.has_stray_text = False
         self._line = Document()  # unfinished
         self._after_cr = False
         self._data: bytes | None = None  # the event's only line so far
@@ -44,11 +44,14 @@ class EventFramer:
     def close(self) -> list[bytes]:
         """Some servers leave out the last line breaks, so only an event that is not whole shows a cut."""
         last_line = self._line.take()
+        had_stray_text = self.has_stray_text
         documents = self._read([last_line, b""])
         if documents:
             self.cut = self.streams and documents[-1] != DONE and is_stump(documents[-1])
         else:
             self.cut = self.streams and last_line.startswith((b"d", b"e"))  # the start of `data:` or `event:`
+        if b"data:".startswith(last_line) or b"event:".startswith(last_line):
+            self.has_stray_text = had_stray_text
         return documents
 
     def _read(self, lines: list[bytes]) -> list[bytes]:
@@ -90,6 +93,8 @@ class EventFramer:
             self._lines.add(line)
         elif self._bare and self._lines:
             self._lines.add(line)
+        elif line.strip(PADDING) and not line.startswith((b"id:", b"retry:")):
+            self.has_stray_text = True
 
     def _continue(self, data: bytes, documents: list[bytes]) -> None:
         """A second data line: the event goes on, or the server leaves out blank lines."""

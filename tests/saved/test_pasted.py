@@ -1,0 +1,43 @@
+"""What the official SDKs print, as people paste it."""
+
+import traceback
+
+import pytest
+
+from tests.mock import sdk_calls
+from tests.mock.sdk_calls import MESSAGES
+from tests.mock.serving import serving
+from tests.saved.samples import fields, outcomes
+from whystop.mock.server import make_app
+from whystop.saved.pasted import PRINTED_OBJECT
+
+
+@pytest.fixture(scope="module")
+def url():
+    with serving(make_app(pace=0)) as url:
+        yield url
+
+
+@pytest.mark.parametrize("call", [sdk_calls.openai_chat, sdk_calls.anthropic_messages, sdk_calls.gemini_generate])
+@pytest.mark.parametrize("printed", [traceback.format_exception_only, traceback.format_exception])
+def test_an_exception_is_read(url, call, printed):
+    with pytest.raises(Exception, match="context window") as caught:
+        call(url, "prompt-too-long", False)
+    record = fields("".join(printed(caught.value)))
+    assert (record["reason"], record["detail"], record["status"]) == ("context_limit", "prompt", 400)
+
+
+def test_several_errors_among_other_text():
+    text = 'API Error: 529 {"type":"error","error":{"type":"overloaded_error"}}\nhello\nError code: 402 - {\'cut\n'
+    assert outcomes(text) == [
+        (":1", "error"),
+        (":2", "this line is neither an SDK's error nor part of its traceback"),
+        (":3", "error"),
+    ]
+
+
+def test_a_printed_object_is_told_what_to_save(url):
+    reply = sdk_calls.openai_client(url).chat.completions.create(model="m", messages=MESSAGES)
+    gemini = sdk_calls.gemini_client(url).models.generate_content(model="m", contents="a")
+    for text in (repr(reply), repr([reply]), str(reply.model_dump()), str(gemini), "{\n  id: 'chatcmpl-1',\n}"):
+        assert outcomes(text) == [("", PRINTED_OBJECT)]
