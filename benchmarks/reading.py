@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from prometheus_client import CollectorRegistry, generate_latest
+from prometheus_client import generate_latest
 
 import whystop
 from tools.playback import Playback, in_pieces, socket_frame
@@ -18,9 +18,11 @@ from whystop.record import Origin, generation_of
 from whystop.stops.facts import Facts
 from whystop.stops.guidance import REMEDIES
 from whystop.stops.vocabulary import Stop
+from whystop.telemetry.exposition import Exposition
 from whystop.telemetry.health import Health
 from whystop.telemetry.labels import MAX_MODELS
 from whystop.telemetry.metrics import Metrics
+from whystop.telemetry.series import Registry
 
 _EVENTS = 200
 _Work = Callable[[int], Callable[[], object]]  # from the scale, what to time
@@ -60,7 +62,7 @@ def _library(sample: Sample, scale: int) -> Callable[[], object]:
 
 
 def _scrape(scale: int) -> Callable[[], object]:
-    registry = CollectorRegistry()
+    registry = Registry({})
     metrics = Metrics(registry, Health(registry), Attribution())
     for model in range(MAX_MODELS * scale // 10):
         for number, (reason, detail) in enumerate(REMEDIES):
@@ -68,7 +70,7 @@ def _scrape(scale: int) -> Callable[[], object]:
             facts.model, facts.status, facts.stream, facts.max_tokens = f"model-{model}", 200, bool(number % 2), 100
             facts.count(10, 10, 1, 1, 1)
             metrics.generation(generation_of(Origin("p", "openai_chat"), facts, (Stop(reason, None, detail),)))
-    return partial(generate_latest, registry)
+    return partial(generate_latest, Exposition(registry))
 
 
 def _works() -> Iterator[tuple[str, _Work]]:

@@ -6,6 +6,7 @@ from typing import NamedTuple, Protocol
 
 from whystop.admin.activity import Activity
 from whystop.admin.live import LivePage
+from whystop.admin.metrics_page import MetricsPage
 from whystop.admin.server import Admin
 from whystop.config.settings import Settings
 from whystop.observe.observer import Observer
@@ -46,8 +47,9 @@ async def sidecar(
     observer = Observer(telemetry, settings.tables, settings.attribution)
     relay = Relay(observer, telemetry.health.refusal, settings.options.idle_timeout)
     port = make_port(settings, relay)
-    admin = Admin(settings, telemetry, live_page)
-    telemetry.health.in_flight.set_function(lambda: relay.in_flight)
+    metrics_page = MetricsPage(telemetry)
+    admin = Admin(settings, metrics_page, live_page)
+    telemetry.health.count_in_flight = lambda: relay.in_flight
     lag = background.repeat(telemetry.health.measure_lag, LAG_PERIOD, "the measuring of lag")
     started = False
     try:
@@ -62,6 +64,7 @@ async def sidecar(
         await relay.stop(settings.options.shutdown_grace)
         await telemetry.flush()
         if started:
-            await admin.wait_for_scrape(settings.options.final_scrape)
+            await metrics_page.wait_for_final_scrapes(settings.options.final_scrape)
         await admin.stop()
+        metrics_page.close()
         lag.cancel()

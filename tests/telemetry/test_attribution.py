@@ -40,6 +40,8 @@ def test_each_value_goes_where_it_belongs(source, tmp_path):
         sidecar.call(CHAT, {"model": "m"}, HEADERS)
         assert FIELDS.items() <= sidecar.records(1)[0].items()
         assert sidecar.total("whystop_stop_reasons_total", service="checkout", team="search") == 1
+        for name in ("whystop_build_info", "whystop_telemetry_dropped_total"):
+            assert {sample.labels["service"] for sample in sidecar.samples(name)} == {"checkout"}
         [timed] = sidecar.samples("whystop_duration_seconds_count")
         assert set(timed.labels) == {"provider", "model", "service", "stream", "outcome"}
         assert [value for value in ("acme", "session-1") if value in sidecar.admin("/metrics")] == []

@@ -4,7 +4,6 @@ import subprocess
 
 import pytest
 from genai_prices import Usage, calc_price
-from prometheus_client import CollectorRegistry
 
 from tests.rig.client import STREAM_REQUEST
 from tests.rig.process import serve
@@ -12,7 +11,7 @@ from tests.rig.programs import eventually, require
 from tests.rig.upstream import CHAT, DONE, answer, chat_body, chat_event, response, scripted
 from whystop.config.attribution import Attribution
 from whystop.record import Origin, Request
-from whystop.telemetry import metrics
+from whystop.telemetry import metrics, series
 from whystop.telemetry.health import Health
 
 USAGE = {
@@ -79,14 +78,14 @@ def test_failures_are_kept_apart_from_answers(upstream):
 
 
 def test_old_headroom_is_forgotten(monkeypatch):
-    registry, now = CollectorRegistry(), [0]
+    registry, now = series.Registry({}), [0]
     monkeypatch.setattr(metrics, "monotonic", lambda: now[0])
+    monkeypatch.setattr(series, "monotonic", lambda: now[0])
     subject = metrics.Metrics(registry, Health(registry), Attribution())
     subject.request(Request(Origin("p", "d"), "m", False, 200, {"tokens": 0.1}))
-    labels = {"provider": "p", "model": "m", "limit": "tokens"}
-    for now[0], expected in ((60, 0.1), (600, None)):
-        subject.forget_old_headroom()
-        assert registry.get_sample_value("whystop_rate_limit_remaining_ratio", labels) == expected
+    for now[0], expected in ((60, [0.1]), (600, [])):
+        [headroom] = [reading for reading in registry.read() if "rate_limit" in reading.name]
+        assert [point.value for point in headroom.points] == expected
 
 
 @pytest.mark.parametrize(

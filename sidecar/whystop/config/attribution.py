@@ -7,7 +7,9 @@ from dataclasses import dataclass, field
 from whystop.config.errors import UserError, require_one_of
 from whystop.record import Generation
 from whystop.stops.vocabulary import Stop
+from whystop.text import clip
 
+MAX_LABEL = 64  # characters of a value
 _MAX_LABEL_HEADERS = 4
 _NAME = re.compile(r"[a-zA-Z][a-zA-Z0-9_]*")
 _HEADER = re.compile(r"[A-Za-z0-9_.-]+")
@@ -42,14 +44,16 @@ class Attribution:
             _check_header("--label-header", name, header)
         for name, header in self.tag_headers.items():
             _check_header("--tag-header", name, header)
-            if name in self.label_names:
+            if name in self.fixed_values:
                 raise UserError(f"--tag-header: '{name}' is already a label. Choose another name")
         for name in self.no_histogram_labels:
-            require_one_of(name, ("model", *self.label_names), "--no-histogram-label: unknown label")
+            require_one_of(name, ("model", *self.fixed_values), "--no-histogram-label: unknown label")
 
     @property
-    def label_names(self) -> tuple[str, ...]:
-        return tuple({**self.labels, **self.label_headers})
+    def fixed_values(self) -> dict[str, str | None]:
+        """Every label's value before any header is read."""
+        names = (*self.labels, *self.label_headers)
+        return {name: clip(self.labels.get(name, "").strip(), MAX_LABEL) or None for name in names}
 
 
 def _check_name(flag: str, name: str) -> None:

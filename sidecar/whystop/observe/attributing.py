@@ -4,12 +4,10 @@ import re
 from collections.abc import Mapping
 from urllib.parse import unquote
 
-from whystop.config.attribution import Attribution
+from whystop.config.attribution import MAX_LABEL, Attribution
 from whystop.text import clip
 
-# Records can wait in a queue, so they keep no header of unbounded length.
-_MAX_LABEL = 64
-_MAX_TAG = 128
+_MAX_TAG = 128  # records can wait in a queue, so they keep no header of unbounded length
 
 _SESSION_HEADERS = (
     "x-claude-code-session-id",
@@ -27,9 +25,7 @@ Values = Mapping[str, str | None]
 
 class Attributor:
     def __init__(self, attribution: Attribution) -> None:
-        self.fixed_labels: Values = {
-            name: clip(attribution.labels.get(name, "").strip(), _MAX_LABEL) or None for name in attribution.label_names
-        }
+        self.fixed_labels: Values = attribution.fixed_values
         self._label_headers = attribution.label_headers
         self._tag_headers = dict(attribution.tag_headers)
         own = self._tag_headers.pop("session_id", None)
@@ -41,7 +37,7 @@ class Attributor:
         labels = dict(self.fixed_labels)
         for name, header in self._label_headers.items():
             if value := headers.get(header):
-                labels[name] = clip(value, _MAX_LABEL)
+                labels[name] = clip(value, MAX_LABEL)
         return labels
 
     def tags(self, headers: Mapping[str, str]) -> Values:

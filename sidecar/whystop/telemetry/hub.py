@@ -3,20 +3,22 @@
 import asyncio
 import logging
 from collections.abc import Callable, Iterable
+from functools import partial
 from time import monotonic
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
-from prometheus_client import CollectorRegistry, disable_created_metrics
 
 from whystop.config.errors import UserError
 from whystop.config.settings import Settings
 from whystop.record import Generation
 from whystop.telemetry.backlog import Backlog
 from whystop.telemetry.health import Health
+from whystop.telemetry.labels import label_text
 from whystop.telemetry.logs import Logs
 from whystop.telemetry.metrics import Metrics
 from whystop.telemetry.prices import Prices
+from whystop.telemetry.series import Registry
 from whystop.telemetry.tracing import parent_of, spans_are_wanted
 
 if TYPE_CHECKING:
@@ -30,18 +32,18 @@ _log = logging.getLogger(__name__)
 
 class Telemetry:
     def __init__(self, settings: Settings, listeners: Iterable[Listener], *, log: bool) -> None:
-        disable_created_metrics()  # type: ignore[no-untyped-call]
-        self.registry = CollectorRegistry()
+        attribution = settings.attribution
+        self.registry = Registry({name: label_text(attribution.fixed_values[name]) for name in attribution.labels})
         self.health = Health(self.registry)
-        self._metrics = Metrics(self.registry, self.health, settings.attribution)
+        self._metrics = Metrics(self.registry, self.health, attribution)
         self._prices = Prices(settings.options.prices, self._publish)
         self._listeners = list(listeners)
         self._backlogs: list[Backlog[Generation]] = []
-        self._spans = _start_spans(self.health.dropped_spans.inc) if spans_are_wanted() else None
+        self._spans = _start_spans(partial(self.health.dropped, "spans")) if spans_are_wanted() else None
         if self._spans:
             self._backlogs.append(self._spans.backlog)
         if log:
-            self._backlogs.append(Logs(settings.options.log_format, self.health.dropped_logs.inc).backlog)
+            self._backlogs.append(Logs(settings.options.log_format, partial(self.health.dropped, "logs")).backlog)
             self._listeners.insert(0, self._backlogs[-1].put)
         self.request = self._metrics.request
         self.reader_fault = self.health.reader_fault
@@ -55,10 +57,6 @@ class Telemetry:
             generation = replace(generation, trace_id=trace_id, span_id=span_id)
         self._metrics.generation(generation)
         self._prices.price(generation)
-
-    def prepare_scrape(self) -> None:
-        self._metrics.forget_old_headroom()
-        self.health.tasks.set(len(asyncio.all_tasks()))
 
     async def flush(self) -> None:
         """Deliver what is queued, without waiting long for an output that is stuck."""

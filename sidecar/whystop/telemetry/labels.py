@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Generic, TypeVar
+from typing import TypeVar
 
 from whystop.record import Origin
 from whystop.text import printable
@@ -45,16 +45,24 @@ class Allowance:
 class Callers:
     def __init__(self, labels: tuple[str, ...], on_overflow: Callable[[str], None]) -> None:
         self._on_overflow = on_overflow
-        self._values = [Allowance(MAX_LABEL_VALUES, partial(on_overflow, label)) for label in labels]
+        self._values = {label: Allowance(MAX_LABEL_VALUES, partial(on_overflow, label)) for label in labels}
         self._proven: set[tuple[str, str]] = set()
         self._unproven: set[Caller] = set()
         self._labelled: set[Caller] = set()
+        self._settled: dict[tuple[str | None, ...], Caller] = {}  # those that no later call can change
 
     def admit(self, origin: Origin, model: str | None, *, succeeded: bool) -> Caller:
+        key = (origin.provider, model, *origin.labels.values()) if self._values else (origin.provider, model)
+        caller = self._settled.get(key)
+        if caller is None:
+            caller = self._decide(origin, model, succeeded)
+            if caller[:2] in self._proven and OVERFLOW not in caller and len(self._settled) < MAX_LABELLED:
+                self._settled[key] = caller
+        return caller
+
+    def _decide(self, origin: Origin, model: str | None, succeeded: bool) -> Caller:
         name = origin.provider, label_text(model)
-        if not self._values and name in self._proven:
-            return name
-        labels = [allowance.admit(value) for allowance, value in zip(self._values, origin.labels.values(), strict=True)]
+        labels = [allowance.admit(origin.labels[label]) for label, allowance in self._values.items()]
         proven = model is None or name in self._proven or (succeeded and _add(self._proven, name, MAX_MODELS))
         if not proven:
             if not succeeded and _add(self._unproven, caller := (*name, *labels), MAX_UNPROVEN):
@@ -71,26 +79,3 @@ def _add(members: set[T], member: T, ceiling: int) -> bool:
     if len(members) < ceiling:
         members.add(member)
     return member in members
-
-
-class Series(dict[tuple[str, ...], T], Generic[T]):
-    """The series of one metric, by label values. Past `ceiling`, only the labels at `kept` keep their values."""
-
-    def __init__(
-        self,
-        create: Callable[..., T],
-        ceiling: int | None = None,
-        kept: tuple[int, ...] = (),
-        on_overflow: Callable[[], None] = lambda: None,
-    ) -> None:
-        self._create = create
-        self._ceiling = ceiling
-        self._kept = kept
-        self._on_overflow = on_overflow
-
-    def __missing__(self, values: tuple[str, ...]) -> T:
-        if self._ceiling is not None and len(self) >= self._ceiling:
-            self._on_overflow()
-            values = tuple(value if index in self._kept else OVERFLOW for index, value in enumerate(values))
-        series = self[values] = self._create(*values)
-        return series

@@ -1,11 +1,7 @@
 """Metrics about the calls. docs/metrics.md describes them; their names and labels are a public contract."""
 
 from functools import partial
-from itertools import compress
 from time import monotonic
-from typing import Any
-
-from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
 
 from whystop.config.attribution import Attribution
 from whystop.record import Generation, Request
@@ -13,7 +9,8 @@ from whystop.stops.signatures import CODES
 from whystop.stops.table import STOP_VALUES
 from whystop.stops.vocabulary import Reason
 from whystop.telemetry.health import Health
-from whystop.telemetry.labels import NONE, Allowance, Caller, Callers, Series
+from whystop.telemetry.labels import Allowance, Caller, Callers
+from whystop.telemetry.series import Ceiling, Counter, Gauge, Histogram, Metric, Registry
 
 MAX_STOP_SERIES = 4000
 MAX_REQUEST_SERIES = 2000
@@ -23,123 +20,110 @@ _SECONDS = (0.05, 0.1, 0.25, 0.5, 1, 2, 4, 8, 15, 30, 60, 120, 300, 600)
 _RATIOS = (0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 0.99, 1)
 _HEADROOM_SECONDS = 120  # limits refill within a minute, so an older reading would only raise false alarms
 _OUTCOMES = {Reason.ERROR: "failed", Reason.CUT_OFF: "failed", Reason.CANCELLED: "cancelled"}
-_BOOLEANS = ("false", "true")
 _TABLE_SPELLINGS = {spell(value) for value in STOP_VALUES | CODES for spell in (str.lower, str.upper)}
 
 
 class Metrics:
-    def __init__(self, registry: CollectorRegistry, health: Health, attribution: Attribution) -> None:
-        common = ("provider", "model", *attribution.label_names)
-        self._on_histograms = [label not in attribution.no_histogram_labels for label in common]
+    def __init__(self, registry: Registry, health: Health, attribution: Attribution) -> None:
+        common = ("provider", "model", *attribution.label_headers)
 
-        def define(kind: Any, name: str, text: str, *labels: str, **options: Any) -> Any:
-            shared = compress(common, self._on_histograms) if kind is Histogram else common
-            return kind(f"whystop_{name}", text, (*shared, *labels), registry=registry, **options)
+        def counter(name: str, text: str, *labels: str, ceiling: Ceiling | None = None) -> Metric[Counter]:
+            return Metric(registry, Counter, f"whystop_{name}", text, (*common, *labels), ceiling=ceiling)
 
-        def capped(name: str, text: str, labels: tuple[str, ...], ceiling: int, kept: set[str]) -> Series[Counter]:
-            positions = tuple(index for index, label in enumerate((*common, *labels)) if label in kept)
-            overflowed = partial(health.label_overflow, "series")
-            return Series(define(Counter, name, text, *labels).labels, ceiling, positions, overflowed)
+        def histogram(name: str, text: str, *labels: str, bounds: tuple[float, ...]) -> Metric[Histogram]:
+            left_out = attribution.no_histogram_labels
+            return Metric(
+                registry, Histogram, f"whystop_{name}", text, (*common, *labels), bounds=bounds, left_out=left_out
+            )
 
-        def series(kind: Any, name: str, text: str, *labels: str, **options: Any) -> Series[Any]:
-            return Series(define(kind, name, text, *labels, **options).labels)
+        def ceiling(series: int, *kept: str) -> Ceiling:
+            return Ceiling(series, kept, partial(health.label_overflow, "series"))
 
         def allowance(label: str, ceiling: int) -> Allowance:
             return Allowance(ceiling, partial(health.label_overflow, label))
 
-        self._callers = Callers(attribution.label_names, health.label_overflow)
+        self._callers = Callers(tuple(attribution.label_headers), health.label_overflow)
         self._response_models = allowance("response_model", 300)
         self._raw_reasons = allowance("raw_reason", 100)
         self._error_types = allowance("error_type", 150)
 
-        self._stops = capped(
+        self._stops = counter(
             "stop_reasons_total",
             "Why generations stopped, once for each choice.",
-            ("dialect", "response_model", "reason", "raw_reason", "detail"),
-            MAX_STOP_SERIES,
-            {"provider", "dialect", "reason", "detail"},
+            *("dialect", "response_model", "reason", "raw_reason", "detail"),
+            ceiling=ceiling(MAX_STOP_SERIES, "provider", "dialect", "reason", "detail"),
         )
-        self._requests = capped(
+        self._requests = counter(
             "requests_total",
             "Relayed exchanges, generations or not.",
-            ("dialect", "stream", "status"),
-            MAX_REQUEST_SERIES,
-            {"provider", "dialect", "stream", "status"},
+            *("dialect", "stream", "status"),
+            ceiling=ceiling(MAX_REQUEST_SERIES, "provider", "dialect", "stream", "status"),
         )
-        self._errors = capped(
+        self._errors = counter(
             "errors_total",
             "Failed generations.",
-            ("error_type", "error_kind"),
-            MAX_ERROR_SERIES,
-            {"provider", "error_kind"},
+            *("error_type", "error_kind"),
+            ceiling=ceiling(MAX_ERROR_SERIES, "provider", "error_kind"),
         )
-        self._tokens = series(Counter, "tokens_total", "Tokens, in types that do not overlap.", "type")
-        self._durations = series(
-            Histogram, "duration_seconds", "Time from request to last byte.", "stream", "outcome", buckets=_SECONDS
+        self._tokens = counter("tokens_total", "Tokens, in types that do not overlap.", "type")
+        self._durations = histogram(
+            "duration_seconds", "Time from request to last byte.", "stream", "outcome", bounds=_SECONDS
         )
-        self._first_outputs = series(
-            Histogram, "first_output_seconds", "Time from request to a stream's first output.", buckets=_SECONDS
+        self._first_outputs = histogram(
+            "first_output_seconds", "Time from request to a stream's first output.", bounds=_SECONDS
         )
-        self._limit_ratios = series(
-            Histogram, "output_limit_ratio", "Output tokens over the limit that was asked for.", buckets=_RATIOS
+        self._limit_ratios = histogram(
+            "output_limit_ratio", "Output tokens over the limit that was asked for.", bounds=_RATIOS
         )
-        self._costs = series(Counter, "estimated_cost_usd_total", "Estimated cost in US dollars.", "reason", "detail")
-        self._unpriced = series(Counter, "unpriced_total", "Generations with no known price or no usage.")
-        self._headroom = define(Gauge, "rate_limit_remaining_ratio", "Share of a rate limit that is left.", "limit")
-        self._headroom_series = Series[Gauge](self._headroom.labels)
-        self._headroom_read_at: dict[tuple[str, ...], float] = {}
+        self._costs = counter("estimated_cost_usd_total", "Estimated cost in US dollars.", "reason", "detail")
+        self._unpriced = counter("unpriced_total", "Generations with no known price or no usage.")
+        self._headroom = Metric(
+            registry,
+            Gauge,
+            "whystop_rate_limit_remaining_ratio",
+            "Share of a rate limit that is left.",
+            (*common, "limit"),
+        )
 
     def request(self, request: Request) -> None:
-        status = request.status
         # A 200 can hold an error, so only a generation proves a model.
         caller = self._callers.admit(request.origin, request.model, succeeded=False)
-        self._requests[*caller, request.origin.dialect, _BOOLEANS[request.stream], str(status or NONE)].inc()
+        self._requests[caller, request.origin.dialect, request.stream, request.status].value += 1
         for limit, share in request.headroom.items():
-            self._headroom_series[*caller, limit].set(share)
-            self._headroom_read_at[*caller, limit] = monotonic()
+            gauge = self._headroom[caller, limit]
+            gauge.value, gauge.expires_at = share, monotonic() + _HEADROOM_SECONDS
 
     def generation(self, generation: Generation) -> None:
-        caller = self._caller_of(generation)
-        exemplar = {"trace_id": generation.trace_id} if generation.trace_id else None
+        caller = self._callers.admit(generation.origin, generation.model, succeeded=generation.proves_model)
+        self._count_stops(caller, generation)
+        self._count_tokens(caller, generation)
+        stop, trace_id, at = generation.stop, generation.trace_id, generation.ended_at
+        if stop.error_type or stop.error_kind:
+            self._errors[caller, self._error_types.admit(stop.error_type), stop.error_kind].value += 1
+        if generation.duration_seconds is not None:
+            outcome = "failed" if stop.error_type else _OUTCOMES.get(stop.reason, "answered")
+            self._durations[caller, generation.stream, outcome].observe(generation.duration_seconds, trace_id, at)
+        if generation.first_output_seconds is not None:
+            self._first_outputs[caller].observe(generation.first_output_seconds, trace_id, at)
+        if generation.max_tokens and generation.output_tokens is not None:
+            self._limit_ratios[caller].observe(generation.output_tokens / generation.max_tokens / len(generation.stops))
+
+    def cost(self, generation: Generation) -> None:
+        caller = self._callers.admit(generation.origin, generation.model, succeeded=generation.proves_model)
+        if generation.estimated_cost_usd is None:
+            self._unpriced[caller].value += 1
+        else:
+            self._costs[caller, generation.stop.reason, generation.stop.detail].value += generation.estimated_cost_usd
+
+    def _count_stops(self, caller: Caller, generation: Generation) -> None:
         served = self._response_models.admit(generation.response_model)
         for stop in generation.stops:
             # Invented values must not crowd out those of the table.
             raw = stop.raw_reason if stop.raw_reason in _TABLE_SPELLINGS else self._raw_reasons.admit(stop.raw_reason)
-            self._stops[*caller, generation.origin.dialect, served, stop.reason, raw, stop.detail or NONE].inc(
-                1, exemplar
-            )
-        if generation.stop.error_type or generation.stop.error_kind:
-            error_type = self._error_types.admit(generation.stop.error_type)
-            self._errors[*caller, error_type, generation.stop.error_kind or NONE].inc()
-        timed = tuple(compress(caller, self._on_histograms))
-        if generation.duration_seconds is not None:
-            outcome = "failed" if generation.stop.error_type else _OUTCOMES.get(generation.stop.reason, "answered")
-            self._durations[*timed, _BOOLEANS[generation.stream], outcome].observe(
-                generation.duration_seconds, exemplar
-            )
-        if generation.first_output_seconds is not None:
-            self._first_outputs[timed].observe(generation.first_output_seconds, exemplar)
-        if generation.max_tokens and generation.output_tokens is not None:
-            self._limit_ratios[timed].observe(generation.output_tokens / generation.max_tokens / len(generation.stops))
-        self._count_tokens(caller, generation)
-
-    def cost(self, generation: Generation) -> None:
-        caller = self._caller_of(generation)
-        if generation.estimated_cost_usd is None:
-            self._unpriced[caller].inc()
-        else:
-            self._costs[*caller, generation.stop.reason, generation.stop.detail or NONE].inc(
-                generation.estimated_cost_usd
-            )
-
-    def forget_old_headroom(self) -> None:
-        for labels, read_at in list(self._headroom_read_at.items()):
-            if monotonic() - read_at > _HEADROOM_SECONDS:
-                del self._headroom_read_at[labels], self._headroom_series[labels]
-                self._headroom.remove(*labels)
-
-    def _caller_of(self, generation: Generation) -> Caller:
-        return self._callers.admit(generation.origin, generation.model, succeeded=generation.proves_model)
+            counter = self._stops[caller, generation.origin.dialect, served, stop.reason, raw, stop.detail]
+            counter.value += 1
+            if generation.trace_id:
+                counter.exemplar = generation.trace_id, 1, generation.ended_at
 
     def _count_tokens(self, caller: Caller, generation: Generation) -> None:
         read, written = generation.cache_read_tokens or 0, generation.cache_write_tokens or 0
@@ -152,4 +136,4 @@ class Metrics:
             ("reasoning", reasoning),
         ):
             if count > 0:
-                self._tokens[*caller, kind].inc(count)
+                self._tokens[caller, kind].value += count
