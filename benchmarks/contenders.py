@@ -13,6 +13,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import trustme
 from yarl import URL
 
 KEY = "sk-" + secrets.token_hex(24)
@@ -26,6 +27,7 @@ events {{}}
 http {{
   access_log off; client_max_body_size 0; keepalive_requests 1000000;
   client_body_temp_path {folder}; proxy_temp_path {folder};
+  fastcgi_temp_path {folder}; uwsgi_temp_path {folder}; scgi_temp_path {folder};
   upstream llm {{ server 127.0.0.1:{upstream}; keepalive 256; keepalive_requests 1000000; }}
   server {{
     listen 127.0.0.1:{port};
@@ -86,6 +88,20 @@ def started(command: list[str], port: int, folder: Path, cores: list[int], **env
 def _is_open(port: int) -> bool:
     with socket.socket() as probe:
         return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def start_upstream(stack: ExitStack, folder: Path, *, tls: bool) -> Server:
+    """With `tls`, whatever starts later trusts its certificate."""
+    port = free_port()
+    command = [sys.executable, "-m", "benchmarks.upstream", str(port)]
+    if tls:
+        authority = trustme.CA()
+        authority.cert_pem.write_to_path(folder / "ca.pem")
+        authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(folder / "upstream.pem")
+        os.environ["SSL_CERT_FILE"] = str(folder / "ca.pem")
+        command.append(str(folder / "upstream.pem"))
+    upstream = stack.enter_context(started(command, port, folder, OTHER_CORES))
+    return replace(upstream, url=upstream.url.replace("http", "https")) if tls else upstream
 
 
 def start_all(stack: ExitStack, folder: Path, upstream: str, litellm: str | None) -> dict[str, Server]:

@@ -9,15 +9,13 @@ import tempfile
 import time
 from collections.abc import Iterable
 from contextlib import ExitStack
-from dataclasses import replace
 from pathlib import Path
 from statistics import median, quantiles
 
 import aiohttp
-import trustme
 import uvloop
 
-from benchmarks.contenders import KEY, OTHER_CORES, Server, free_port, megabytes, start_all, started
+from benchmarks.contenders import KEY, OTHER_CORES, Server, megabytes, start_all, start_upstream
 from benchmarks.workloads import Workload, workloads
 
 _SETTLE_SECONDS = {"With spans": 1.2}  # for queued log lines and spans, which are part of the cost
@@ -103,14 +101,6 @@ async def _measure(upstream: Server, servers: dict[str, Server], rounds: int, on
     _row("Start-up (s)", (f"{server.start_seconds:.2f}" for server in servers.values()))
 
 
-def _make_certificate(folder: Path) -> str:
-    authority = trustme.CA()
-    authority.cert_pem.write_to_path(folder / "ca.pem")
-    authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(folder / "upstream.pem")
-    os.environ["SSL_CERT_FILE"] = str(folder / "ca.pem")
-    return str(folder / "upstream.pem")
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=3, help="the median is shown")
@@ -120,11 +110,8 @@ def main() -> None:
     arguments = parser.parse_args()
     os.sched_setaffinity(0, OTHER_CORES)
     with tempfile.TemporaryDirectory() as name, ExitStack() as stack:
-        folder, port = Path(name), free_port()
-        command = [sys.executable, "-m", "benchmarks.upstream", str(port)]
-        command += [_make_certificate(folder)] if arguments.tls else []
-        upstream = stack.enter_context(started(command, port, folder, OTHER_CORES))
-        upstream = replace(upstream, url=upstream.url.replace("http", "https")) if arguments.tls else upstream
+        folder = Path(name)
+        upstream = start_upstream(stack, folder, tls=arguments.tls)
         servers = start_all(stack, folder, upstream.url, arguments.litellm)
         uvloop.run(_measure(upstream, servers, arguments.rounds, arguments.only))
 

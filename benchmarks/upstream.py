@@ -3,6 +3,8 @@
 import asyncio
 import ssl
 import sys
+import time
+from contextlib import suppress
 
 import uvloop
 from aiohttp import web
@@ -16,6 +18,16 @@ _HEADERS = {
     "strict-transport-security": "max-age=31536000; includeSubDomains; preload",
     **{f"x-ratelimit-{name}-{kind}": "5000" for name in ("limit", "remaining") for kind in ("requests", "tokens")},
 }
+
+
+async def _tell_the_time(request: web.Request) -> web.StreamResponse:
+    response = web.StreamResponse()
+    await response.prepare(request)
+    with suppress(ConnectionError):
+        while True:
+            await response.write(b"%f\n" % time.monotonic())
+            await asyncio.sleep(0.005)
+    return response
 
 
 def make_app() -> web.Application:
@@ -46,7 +58,13 @@ def make_app() -> web.Application:
             request.transport.write(b"".join([b"%x\r\n%b\r\n" % (len(piece), piece) for piece in current.pieces]))
         return response
 
+    async def discard(request: web.Request) -> web.Response:
+        async for _ in request.content.iter_any():
+            pass
+        return web.Response(body=current.pieces[0], content_type="application/json")
+
     app = web.Application(client_max_size=1 << 24)
+    app.add_routes([web.get("/clock", _tell_the_time), web.post("/discard/{path:.*}", discard)])
     app.add_routes([web.put("/workload", choose), web.post("/v1/traces", collect), web.post("/{path:.*}", answer)])
     return app
 

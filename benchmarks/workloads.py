@@ -63,7 +63,7 @@ def _json(value: Any) -> bytes:
     return json.dumps(value, separators=(",", ":")).encode()
 
 
-def _request(messages: int, **fields: Any) -> bytes:
+def chat_request(messages: int, **fields: Any) -> bytes:
     turns = [{"role": "user", "content": _text(160)} for _ in range(messages)]
     return _json({"messages": turns, "model": "gpt-4o", "max_tokens": 1024, **fields})
 
@@ -110,17 +110,17 @@ def workloads() -> dict[str, Workload]:
 
     answer = _chat_answer(_text(105))
     image = _chat_answer(b64encode(_random.randbytes(6_000_000)).decode())
-    asked, streamed = _request(2), _request(2, stream=True)
+    asked, streamed = chat_request(2), chat_request(2, stream=True)
     paced: dict[str, Any] = {"calls": 100, "at_once": 100, "pace": 0.02, "per_event": True}
     return {
         "Unary call: 2 KB in, 1 KB out": Workload(_CHAT, asked, [answer], calls=6400),
         "Agent call: 400 KB in, 20 events out": Workload(
-            _CHAT, _request(400, stream=True), text_stream(20), 640, 8, 0.001
+            _CHAT, chat_request(400, stream=True), text_stream(20), 640, 8, 0.001
         ),
         "Event, paced: 100 streams at 50 a second": Workload(_CHAT, streamed, text_stream(100), **paced),
         "Event, in a burst of 1,000": Workload(_CHAT, streamed, text_stream(1000), 160, 8, per_event=True),
         "Tool-call event, paced": Workload("/v1/messages", streamed, _anthropic_tool_stream(100), **paced),
         "Unary call, gzip": Workload(_CHAT, asked, [gzip.compress(answer, mtime=0)], 6400, coding="gzip"),
-        "4 MB prompt": Workload(_CHAT, _request(4000), [answer], 64, 4),
+        "4 MB prompt": Workload(_CHAT, chat_request(4000), [answer], 64, 4),
         "8 MB answer": Workload(_CHAT, asked, [image], 48, 4),
     }

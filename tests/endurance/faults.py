@@ -9,6 +9,7 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
+from tests.rig import tls
 from tests.rig.client import connect, post
 from tests.rig.process import serve
 from tests.rig.programs import eventually
@@ -109,12 +110,15 @@ def check(plan, received, record):
         assert record["level"] == "warning"
 
 
-def run(seed, calls):
+def run(seed, calls, plain):
     chance = random.Random(seed)
     plans = [make_plan(chance) for _ in range(calls)]
     with (
-        scripted(lambda call: act_as_upstream(call, plans[int(call.headers["x-plan"])])) as upstream,
-        serve(upstream.url, "--idle-timeout", IDLE_TIMEOUT) as sidecar,
+        scripted(
+            lambda call: act_as_upstream(call, plans[int(call.headers["x-plan"])]),
+            tls=None if plain else tls.server_context(),
+        ) as upstream,
+        serve(upstream.url, *tls.trusting(), "--idle-timeout", IDLE_TIMEOUT) as sidecar,
         ThreadPoolExecutor(48) as pool,
     ):
         results = list(pool.map(lambda n: act_as_client(sidecar, n, plans[n]), range(calls)))
@@ -140,6 +144,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--calls", type=int, default=5000)
+    parser.add_argument("--plain", action="store_true", help="reach the upstream over HTTP, not HTTPS")
     for (reason, detail), count in run(**vars(parser.parse_args())).most_common():
         print(f"{count:6} {reason} {detail or ''}")
     print("The books are kept.")

@@ -1,14 +1,16 @@
-"""Mixed calls, which must leave memory flat and no socket or task behind: python -m tests.endurance.soak."""
+"""Mixed HTTPS calls, which must leave memory flat and no socket or task behind: python -m tests.endurance.soak."""
 
 import argparse
 import asyncio
 import random
 import subprocess
-from contextlib import suppress
+import tempfile
+from contextlib import contextmanager, suppress
 
 import aiohttp
 import uvloop
 
+from tests.rig import tls
 from tests.rig.collector import collecting
 from tests.rig.process import WHYSTOP, memory, serve
 from tests.rig.programs import eventually, free_port
@@ -65,30 +67,58 @@ async def send(url, chance, calls):
         await asyncio.gather(*[caller() for _ in range(32)])
 
 
-def run(calls):
-    chance, port = random.Random(1), free_port()
-    mock = subprocess.Popen([*WHYSTOP, "mock", "--listen", f"127.0.0.1:{port}", "--pace", "0"], stderr=subprocess.PIPE)
+@contextmanager
+def secure_mock():
+    """A second sidecar gives the mock its TLS, and so soaks the serving of TLS as well."""
+    address = f"127.0.0.1:{free_port()}"
+    mock = subprocess.Popen([*WHYSTOP, "mock", "--listen", address, "--pace", "0"], stderr=subprocess.PIPE)
     try:
         mock.stderr.readline()
-        flags = ["--label-header", "team=x-team"]
-        with collecting() as (env, exports), serve(f"http://127.0.0.1:{port}", *flags, env=env) as sidecar:
-            tasks, files, sizes = sidecar.total("whystop_event_loop_tasks"), sidecar.total("process_open_fds"), []
-            for _ in range(STEPS):
-                uvloop.run(send(sidecar.url, chance, calls // STEPS))
-                exports.clear()
-                eventually(lambda: sidecar.total("whystop_requests_in_flight") == 0)
-                sizes.append(memory(sidecar.process.pid))
-                print(f"{sidecar.total('whystop_requests_total'):9,.0f} calls {sizes[-1] / MB:6.1f} MB", flush=True)
-            mock.kill()  # which closes the pooled connections
-            eventually(lambda: sidecar.total("whystop_event_loop_tasks") <= tasks)
-            eventually(lambda: sidecar.total("process_open_fds") <= files + 2)  # the collector's, and a spare of libuv
-            assert sidecar.total("whystop_reader_faults_total", fault="bug") == 0
-            assert sidecar.stop() == 0
+        with (
+            tempfile.NamedTemporaryFile() as pem,
+            serve(f"http://{address}", *tls.write_certificate(pem.name), stdout=subprocess.DEVNULL) as front,
+        ):
+            yield front
     finally:
         mock.kill()
         mock.wait()
-    # The first half fills the capped label sets and caches.
-    assert sizes[-1] - max(sizes[: STEPS // 2]) < 10 * MB
+
+
+class Vitals:
+    """What one sidecar holds while no call is open."""
+
+    def __init__(self, sidecar):
+        self.sidecar = sidecar
+        self.tasks, self.files = sidecar.total("whystop_event_loop_tasks"), sidecar.total("process_open_fds")
+        self.sizes = []
+
+    def measure(self):
+        total = self.sidecar.total
+        eventually(lambda: total("whystop_requests_in_flight") == 0)
+        eventually(lambda: total("whystop_event_loop_tasks") <= self.tasks)
+        eventually(lambda: total("process_open_fds") <= self.files + 2)  # the collector's, and a spare of libuv
+        self.sizes.append(memory(self.sidecar.process.pid))
+        return f"{self.sizes[-1] / MB:6.1f} MB"
+
+    def check(self):
+        assert self.sidecar.total("whystop_reader_faults_total", fault="bug") == 0
+        assert self.sidecar.stop() == 0
+        assert self.sidecar.stderr().count("whystop: ") == 1, self.sidecar.stderr()  # that it is finishing
+        # The first half fills the capped label sets and caches.
+        assert self.sizes[-1] - max(self.sizes[: STEPS // 2]) < 10 * MB
+
+
+def run(calls):
+    chance, flags = random.Random(1), ["--label-header", "team=x-team", *tls.trusting()]
+    with secure_mock() as front, collecting() as (env, exports), serve(front.url, *flags, env=env) as sidecar:
+        both = [Vitals(sidecar), Vitals(front)]
+        for _ in range(STEPS):
+            uvloop.run(send(sidecar.url, chance, calls // STEPS))
+            exports.clear()
+            sizes = [vitals.measure() for vitals in both]
+            print(f"{sidecar.total('whystop_requests_total'):9,.0f} calls", *sizes, flush=True)
+        for vitals in both:
+            vitals.check()
     print("Memory is flat, and no socket or task is left.")
 
 
