@@ -42,10 +42,11 @@ def turn(number):
 
 
 def play_everything(playback):
-    """Four exchanges, which between them reach every method that does not itself handle a fault."""
+    """Five exchanges, which between them reach every method that does not itself handle a fault."""
     big = sse(*[delta(content="a")] * 5000, b"{", delta("length"), DONE)
     playback.call(CHAT, b" " * 200_000 + b"{", [big])
-    playback.call("/completions", b"{}", [b'{}\n{"stop": true, "content": "", "tokens_predicted": 1}'])
+    playback.call("/completions", b"{}", [b'{"stop": true, "content": "", "tokens_predicted": 1}'])
+    playback.call("/api/chat", b"{}", [b'{"some": "other API"}'])
     playback.call("/v1/responses/job", b"", [b'{"status": "queued"}'], method="GET")
     playback.converse(RESPONSES, [*turn(1), (False, socket_frame(b"{")), *turn(2)])
 
@@ -55,7 +56,7 @@ def test_an_exception_is_counted_and_so_is_every_request(monkeypatch, victim):
     monkeypatch.setattr(*victim, lambda *arguments, **options: 1 / 0)
     playback = Playback()
     play_everything(playback)
-    assert len(playback.requests) == 4
+    assert len(playback.requests) == 5
     assert ("bug", 1) in playback.faults
     assert all(generation.abnormal for generation in playback.generations)
 
