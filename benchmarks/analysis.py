@@ -1,6 +1,6 @@
 """What `whystop report` and the live page cost, on an input and on one ten times as large.
 
-python -m benchmarks.analysis [--lines 200000]
+python -m benchmarks.analysis [--lines 100000]
 """
 
 import argparse
@@ -12,7 +12,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from itertools import cycle, islice
+from itertools import islice
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -26,7 +26,6 @@ from whystop.telemetry.logs import json_line, log_fields
 MODELS = 200
 SESSIONS = 5000
 ABNORMAL_SHARE = 0.15
-DIFFERENT_CALLS = 50_000
 
 
 def calls() -> Iterator[Generation]:
@@ -60,15 +59,15 @@ def time_report(name: str, log: Path, lines: int, *options: str) -> None:
     if status:
         sys.exit(f"whystop report failed on: {name}")
     seconds = usage.ru_utime + usage.ru_stime
-    print(
-        f"{name:<22}{lines:>10,} lines{seconds:>7.2f} CPU s{lines / seconds:>10,.0f} a second{usage.ru_maxrss >> 10:>5} MB"
-    )
+    megabytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
+    print(f"| {name} | {lines:,} | {seconds:.2f} | {lines / seconds:,.0f} | {megabytes:.0f} |")
 
 
-def time_reports(sample: list[bytes], lines: int, folder: Path) -> None:
+def time_reports(lines: int, folder: Path) -> None:
     plain, packed = folder / "plain", folder / "packed"
     with open(plain, "wb") as plain_file, gzip.open(packed, "wb", compresslevel=1) as packed_file:
-        for line in islice(cycle(sample), lines):
+        for call in islice(calls(), lines):
+            line = json_line(log_fields(call)) + b"\n"
             plain_file.write(line)
             packed_file.write(b"[pod/app-7d9f/whystop] 2027-01-02T16:50:58.430123456Z " + line)
     time_report("by model", plain, lines)
@@ -78,12 +77,12 @@ def time_reports(sample: list[bytes], lines: int, folder: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--lines", type=int, default=200_000)
+    parser.add_argument("--lines", type=int, default=100_000)
     sizes = [parser.parse_args().lines * factor for factor in (1, 10)]
-    sample = [json_line(log_fields(call)) + b"\n" for call in islice(calls(), DIFFERENT_CALLS)]
+    print("| Report | Lines | CPU seconds | Lines a CPU second | Peak MB |\n|---|--:|--:|--:|--:|")
     with tempfile.TemporaryDirectory() as folder:
         for lines in sizes:
-            time_reports(sample, lines, Path(folder))
+            time_reports(lines, Path(folder))
 
 
 if __name__ == "__main__":
