@@ -5,9 +5,12 @@ FROM ${BASE_IMAGE} AS build
 WORKDIR /src
 COPY . .
 RUN python3 -m venv /opt/whystop \
-    && PIP_CONSTRAINT=/src/constraints.txt /opt/whystop/bin/pip install --no-cache-dir '.[grpc]' \
+    && PIP_CONSTRAINT=/src/constraints.txt /opt/whystop/bin/pip install --no-cache-dir --no-compile '.[grpc]' \
     && /opt/whystop/bin/pip uninstall --yes pip setuptools \
     && install -m 644 deploy/healthcheck.py /opt/whystop/
+# Python ignores ordinary bytecode once its source has another time, and builders round or reset the times of files.
+# Compiling the price list again at run time would double the peak of memory.
+RUN /opt/whystop/bin/python -m compileall -q -f --invalidation-mode unchecked-hash /opt/whystop/lib
 
 FROM ${BASE_IMAGE}
 COPY --from=build /opt/whystop /opt/whystop

@@ -2,6 +2,7 @@
 
 import os
 import re
+import socket
 import subprocess
 import sys
 from collections import defaultdict
@@ -32,6 +33,10 @@ class Network:
     def url(self, port):
         return f"http://127.0.0.1:{self.ports[int(port)]}"
 
+    def listens(self, port):
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", self.ports[port])) == 0
+
     def local(self, text):
         return re.sub(r"(?:0\.0\.0\.0|127\.0\.0\.1):(\d+)", lambda m: f"127.0.0.1:{self.ports[int(m[1])]}", text)
 
@@ -51,3 +56,9 @@ class Network:
                 yield process
             finally:
                 process.kill()
+
+
+def documented(first_words):
+    """The YAML example in the docs whose first comment starts with those words."""
+    [example] = re.findall(rf"```yaml\n(# {first_words}.*?)```", (ROOT / "docs/deployment.md").read_text(), re.S)
+    return example

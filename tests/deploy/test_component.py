@@ -1,12 +1,11 @@
 """The kustomize component, used as the docs show."""
 
 import os
-import re
 
 import pytest
 import yaml
 
-from tests.deploy.containers import ROOT
+from tests.deploy.containers import documented
 from tests.deploy.manifests import KUBERNETES, OLDEST, build, env_of, pod_of, validate
 
 KINDS = ["Deployment", "StatefulSet", "DaemonSet", "ReplicaSet", "Job", "CronJob"]
@@ -37,11 +36,11 @@ def pod_spec(item):
 
 
 def with_component(folder, workloads):
-    [documented] = re.findall(r"```yaml\n(# kustomization.yaml.*?)```", (ROOT / "docs/deployment.md").read_text(), re.S)
+    example = documented("kustomization.yaml")
     if workloads[0]["kind"] == "CronJob":
-        documented = documented.replace("path: /spec/", "path: /spec/jobTemplate/spec/")
+        example = example.replace("path: /spec/", "path: /spec/jobTemplate/spec/")
     component = os.path.relpath(KUBERNETES / "sidecar", folder)
-    (folder / "kustomization.yaml").write_text(documented.replace("../whystop/deploy/kubernetes/sidecar", component))
+    (folder / "kustomization.yaml").write_text(example.replace("../whystop/deploy/kubernetes/sidecar", component))
     (folder / "app.yaml").write_text(yaml.safe_dump_all(workloads))
     validate(build(folder), OLDEST)
     return {item["metadata"]["name"]: item for item in build(folder)}

@@ -1,12 +1,13 @@
 """The chart, installed in a real API server."""
 
 import json
+from urllib.request import Request, urlopen
 
 import pytest
 import yaml
 
 from tests.deploy.cluster import WITH_POLICIES, control_plane
-from tests.deploy.containers import CHART
+from tests.deploy.containers import CHART, Network, documented
 from tests.deploy.manifests import build, container_of, env_of, pod_of
 from tests.rig.programs import eventually
 from whystop.config.routes import base_urls
@@ -48,7 +49,8 @@ def cluster(tmp_path_factory):
     with control_plane(folder, *WITH_POLICIES) as cluster:
         strictest = {"pod-security.kubernetes.io/enforce": "restricted"}
         cluster.create({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "apps", "labels": strictest}})
-        cluster.create({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "default"}}, "-n", "apps")
+        for namespace in ("apps", "default"):
+            cluster.kubectl("create", "serviceaccount", "default", "-n", namespace).check_returncode()
         cluster.helm("install", "whystop", CHART, "-n", "whystop", "--create-namespace", "-f", folder / "values.yaml")
         # The server takes a moment to load each policy.
         eventually(lambda: "initContainers" in cluster.create(pod())["spec"])
@@ -144,9 +146,33 @@ def test_annotations_set_the_variables_of_the_sidecar(cluster):
     assert len(sidecar["env"]) == len(env_of(sidecar))
 
 
+def test_the_documented_pod_is_counted_under_its_service(cluster):
+    metadata = yaml.safe_load(documented("spec.template of your Deployment"))["metadata"]
+    annotations = metadata["annotations"] | {"env.whystop/WHYSTOP_ROUTE": "openai=http://127.0.0.1:8485"}
+    admitted = cluster.create(pod(metadata["labels"] | {"app": "cart"}, annotations))
+    network, sidecar = Network(), container_of(admitted)
+    base_url = network.local(env_of(container_of(admitted, "app"))["OPENAI_BASE_URL"])
+
+    with (
+        network.process(["whystop", "mock", "--listen", "127.0.0.1:8485"], {}),
+        network.whystop(sidecar["args"], env_of(sidecar)) as whystop,
+    ):
+        eventually(lambda: network.listens(8485))
+        urlopen(Request(f"{base_url}/chat/completions", b'{"model": "m"}', {"x-team": "search"}), timeout=60).close()
+        labels = {"service": "cart", "team": "search", "reason": "end_turn"}
+        assert eventually(lambda: whystop.total("whystop_stop_reasons_total", **labels)) == 1
+
+
 def test_a_pod_that_has_whystop_gets_no_second_one(cluster):
     shared = json.loads(cluster.kubectl("get", "deployment/whystop", "-n", "whystop", "--output=json").stdout)
     assert "initContainers" not in cluster.create(pod(**shared["spec"]["template"]["spec"]))["spec"]
+
+
+@pytest.mark.parametrize(("user", "sidecar_user"), [(0, 65532), (1000, None)])
+def test_the_sidecar_never_inherits_root(cluster, user, sidecar_user):
+    privileged = pod(securityContext={"runAsUser": user}, hostNetwork=True)
+    privileged["metadata"]["namespace"] = "default"
+    assert container_of(cluster.create(privileged))["securityContext"].get("runAsUser") == sidecar_user
 
 
 def test_a_pod_can_be_changed_after_it_was_admitted(cluster):

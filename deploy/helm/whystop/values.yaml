@@ -13,7 +13,8 @@ sidecar:
 
 # Adds the sidecar to every new pod in the cluster that has the label `whystop: enabled`.
 injection:
-  enabled: true
+  # Unless you set it, this is true, but false where another chart depends on this one.
+  enabled: null
 
 # One whystop for many applications.
 shared:

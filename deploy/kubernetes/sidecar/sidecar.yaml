@@ -24,7 +24,7 @@ spec:
             - name: WHYSTOP_SHUTDOWN_GRACE
               value: "600"
             - name: WHYSTOP_FINAL_SCRAPE
-              value: "35" # two scrape intervals, in case one scrape fails
+              value: "35" # two scrape intervals and five seconds
             - name: POD_SERVICE
               valueFrom:
                 fieldRef: {fieldPath: "metadata.labels['app.kubernetes.io/name']"}
@@ -52,7 +52,7 @@ spec:
             terminationGracePeriodSeconds: 5 # a stuck process will not drain
           # No CPU limit: throttling would stall every stream.
           resources:
-            requests: {cpu: 100m, memory: 160Mi}
+            requests: {cpu: 100m, memory: 96Mi}
             limits: {memory: 512Mi}
           securityContext:
             runAsNonRoot: true

@@ -14,6 +14,12 @@
 {{- end -}}
 {{- end -}}
 
+{{/* An application's chart that only borrows the templates must not install a policy for the whole cluster. */}}
+{{- define "whystop.injects" -}}
+{{- $enabled := .Values.injection.enabled -}}
+{{- if kindIs "bool" $enabled | ternary $enabled .Chart.IsRoot }}true{{ end -}}
+{{- end -}}
+
 {{- define "whystop.policyVersion" -}}
 {{- $served := .Capabilities.APIVersions -}}
 {{- if $served.Has "admissionregistration.k8s.io/v1/MutatingAdmissionPolicy" -}}

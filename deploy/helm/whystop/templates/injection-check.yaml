@@ -1,4 +1,4 @@
-{{- if .Values.injection.enabled }}
+{{- if include "whystop.injects" . }}
 # Without this, a misspelt provider would give a pod whose calls nobody sees.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy

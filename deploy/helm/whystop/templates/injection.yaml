@@ -1,4 +1,4 @@
-{{- if .Values.injection.enabled }}
+{{- if include "whystop.injects" . }}
 {{- $name := include "whystop.fullname" . }}
 {{- $version := include "whystop.policyVersion" . }}
 {{- $sidecar := include "whystop.sidecarContainer" . | fromYaml }}
@@ -64,6 +64,12 @@ spec:
             JSONPatch{op: "add", path: "/spec/terminationGracePeriodSeconds",
               value: object.spec.terminationGracePeriodSeconds + {{ include "whystop.exitSeconds" $sidecar }}}
           ]
+    # The sidecar would inherit a pod's user 0, and runAsNonRoot would then keep the whole pod from starting.
+    - patchType: JSONPatch
+      jsonPatch:
+        expression: >-
+          object.spec.?securityContext.?runAsUser.orValue(-1) != 0 ? []
+          : [JSONPatch{op: "add", path: "/spec/initContainers/0/securityContext/runAsUser", value: 65532}]
     {{- with .Values.image.pullSecrets }}
     - patchType: JSONPatch
       jsonPatch:

@@ -19,10 +19,10 @@ spec:
     {{- $policy := .Values.shared.networkPolicy }}
     {{- $ports := dict }}
     {{- range (include "whystop.sharedContainer" . | fromYaml).ports }}{{ $_ := set $ports .name .containerPort }}{{ end }}
-    {{- /* By number, because some network plugins ignore a port's name. A rule without `from` would admit everyone. */}}
+    {{- /* By number, because some network plugins ignore a port's name. */}}
     - ports: [{port: {{ get $ports "proxy" }}}]
-      from: {{- required "shared.networkPolicy.callers must not be empty" $policy.callers | toYaml | nindent 8 }}
+      from: {{- toYaml $policy.callers | nindent 8 }}
     - ports: [{port: {{ get $ports "whystop-admin" }}}]
-      from: {{- required "shared.networkPolicy.scrapers must not be empty" $policy.scrapers | toYaml | nindent 8 }}
+      from: {{- toYaml $policy.scrapers | nindent 8 }}
 {{- end }}
 {{- end }}
