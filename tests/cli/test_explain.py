@@ -77,7 +77,8 @@ def test_many_records_get_a_table_and_no_bar_off_a_terminal(explain):
     assert (status, err) == (0, "")
     assert out.startswith("2,000 calls, 500 abnormal (25.0%)\n")
     assert "gpt    ! max_tokens        500   25.0%  length\n" in out
-    assert out.endswith("  results:40 (r40): max_tokens\n  and more: --json lists every call\n")
+    assert "Calls to look at (10 of 500):" in out
+    assert out.splitlines()[-1].split()[:3] == ["results:40", "(r40)", "max_tokens"]
 
 
 def test_problems_are_named_and_the_rest_is_read(explain):

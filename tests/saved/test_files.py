@@ -217,6 +217,7 @@ def test_a_bad_line_does_not_split_a_stream():
         (b"<!DOCTYPE html>\n<html>", "HTML"),
         (b"name,reason\na,stop\n", "neither JSON nor a stream"),
         (gzip.compress(lines(chat()).encode()), "unpack it"),
+        (lines({"event": "generation", "timestamp": "2027-01-02T14:30:52.499Z"}), "whystop report"),
         (b"[]", "holds no response"),
         (b"[1, 2]", "was not read"),
         (b'{\n  "name": "package"\n}', NO_KNOWN_SHAPE),

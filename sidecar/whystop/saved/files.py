@@ -11,6 +11,7 @@ from whystop.saved.documents import STUMP, read_documents, read_events
 from whystop.saved.encoding import as_utf8, dedented, is_aws_frames, is_compressed
 from whystop.saved.findings import STRAY_TEXT, Call, Finding, Problem, concluded
 from whystop.saved.har import is_har, read_har
+from whystop.saved.log_lines import is_log_line
 from whystop.saved.pasted import PRINTED_OBJECT, is_pasted_error, is_printed_object, read_pasted_errors
 from whystop.saved.response import NO_KNOWN_FRAMING, NotAResponseError, SavedBooks, SavedResponse
 from whystop.wire.document import PADDING, Document
@@ -18,6 +19,7 @@ from whystop.wire.json_framing import ArrayFramer
 from whystop.wire.sse import EventFramer
 
 _FIRST_LINES = 20
+_LOG_PREFIX = 96  # bytes; further on in a line, an answer may quote a log
 
 
 def read_file(chunks: Iterator[bytes], dialect: Dialect | None, tables: Tables) -> Iterator[Finding]:
@@ -38,6 +40,8 @@ def _read(chunks: Iterator[bytes], dialect: Dialect | None, books: SavedBooks) -
     lines = [line.rstrip() for line in head.split(b"\n", _FIRST_LINES)[:_FIRST_LINES]]
     if not head:
         raise NotAResponseError("the file is empty")
+    if any(is_log_line(line[:_LOG_PREFIX]) for line in lines):
+        raise NotAResponseError("this is whystop's own log. Read it with whystop report")
     if has_progress_meter(head):
         return _read(iter([without_progress_meter(b"".join(chunks))]), dialect, books)
     if is_curl_output(head):

@@ -3,38 +3,32 @@
 from typing import Any
 
 from whystop.analysis.summary import Summary
+from whystop.analysis.suspects import Suspects
 from whystop.analysis.wording import stop_name
 from whystop.saved.findings import Call
 from whystop.stops.guidance import MEANINGS
 from whystop.text import printable
 
 MAX_IN_FULL = 5
-MAX_LISTED = 10
 
 
 class Report:
     def __init__(self) -> None:
         self._summary = Summary()
+        self._suspects = Suspects(time_of=lambda generation: "")
         self._first: list[tuple[str, Call]] = []
-        self._listed: list[tuple[str, Call]] = []  # one more than is shown, to know that there are more
 
     def add(self, file: str, call: Call) -> None:
         self._summary.add(call.generation)
         if len(self._first) < MAX_IN_FULL:
             self._first.append((file, call))
-        if len(self._listed) <= MAX_LISTED and call.generation.abnormal:
-            self._listed.append((file, call))
+        if call.generation.abnormal:
+            self._suspects.add(call.generation, _place_of(file, call))
 
     def render(self, *, colour: bool) -> str:
         if self._summary.calls <= MAX_IN_FULL:
             return "\n\n".join(_in_full(file, call, colour) for file, call in self._first)
-        lines = [self._summary.render(colour=colour)]
-        if self._listed:
-            lines += ["", "Calls to look at:"]
-            lines += [f"  {_heading(file, call, colour)}" for file, call in self._listed[:MAX_LISTED]]
-        if len(self._listed) > MAX_LISTED:
-            lines.append("  and more: --json lists every call")
-        return "\n".join(lines)
+        return "\n\n".join(filter(None, (self._summary.render(colour=colour), self._suspects.render(colour=colour))))
 
 
 def record_of(file: str, call: Call) -> dict[str, Any]:
@@ -51,10 +45,8 @@ def record_of(file: str, call: Call) -> dict[str, Any]:
     return record
 
 
-def _heading(file: str, call: Call, colour: bool) -> str:
-    name = "" if call.custom_id is None else f" ({call.custom_id})"
-    stop = call.generation.stop
-    return f"{printable(file + call.place + name)}: {stop_name(stop, colour=colour)}"
+def _place_of(file: str, call: Call) -> str:
+    return file + call.place + ("" if call.custom_id is None else f" ({call.custom_id})")
 
 
 def _in_full(file: str, call: Call, colour: bool) -> str:
@@ -84,4 +76,4 @@ def _in_full(file: str, call: Call, colour: bool) -> str:
         "unreadable": generation.skipped_events and f"{generation.skipped_events:,} of its events",
     }
     lines = [f"  {name:<13}{printable(text)}" for name, text in rows.items() if text]
-    return "\n".join([_heading(file, call, colour), *lines])
+    return "\n".join([f"{printable(_place_of(file, call))}: {stop_name(stop, colour=colour)}", *lines])
