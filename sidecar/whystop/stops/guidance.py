@@ -153,7 +153,7 @@ ERROR_REMEDIES = {
 }
 _OVER_THE_ALLOWANCE = "This one request is larger than the whole allowance. Shorten it, or lower the output limit."
 _DO_NOT_RETRY = "The provider failed, and says that a retry will not help."
-_STREAM_IT = "Streaming the call keeps gateways from closing it as idle."
+_STREAM_IT = "If a gateway closed it as idle, stream it."
 
 
 def guidance(stop: Stop, *, stream: bool = True) -> str:
