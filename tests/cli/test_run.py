@@ -7,6 +7,7 @@ import subprocess
 import sys
 import urllib.request
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 import pytest
 
@@ -14,18 +15,8 @@ from tests.mock.serving import serving
 from tests.rig.process import WHYSTOP, serve
 from tests.rig.programs import eventually
 from tests.rig.upstream import CHAT, answer, chat_body, response, scripted
-from whystop.config.settings import load_settings
+from tests.run.running import ENVIRONMENT, python, records_in, run
 from whystop.mock.server import make_app
-from whystop.proxy.routing import Router
-from whystop.run.redirection import Redirection
-
-ENVIRONMENT = {"PATH": os.environ["PATH"], "LANG": "C.UTF-8"}  # nothing that could name a real host
-
-CALL = """
-import json, os, urllib.request
-def call(model, base=os.environ["OPENAI_BASE_URL"], **fields):
-    return urllib.request.urlopen(base + "/chat/completions", json.dumps({"model": model, **fields}).encode()).read()
-"""
 
 SDK_CALLS = """
 import anthropic, cohere, groq, ollama, openai
@@ -60,24 +51,6 @@ def mock():
         yield url
 
 
-def test_a_base_url_in_an_env_file_is_not_overridden(tmp_path):
-    (tmp_path / ".env").write_bytes(b"\xef\xbb\xbfexport OPENAI_BASE_URL=http://127.0.0.1:9/v1\r\nnot a setting\r\n")
-    result = run("--", "env", cwd=tmp_path)
-    assert "OPENAI_" not in result.stdout
-    assert "ANTHROPIC_BASE_URL=" in result.stdout
-    assert result.stderr.startswith("whystop: OPENAI_BASE_URL is in .env, so its calls are not watched.")
-
-
-def python(code):
-    return ["--", sys.executable, "-c", CALL + code]
-
-
-def run(*arguments, env=(), before=(), **options):
-    command = [*before, *WHYSTOP, "run", *map(str, arguments)]
-    environment = {**ENVIRONMENT, **dict(env)}
-    return subprocess.run(command, env=environment, capture_output=True, text=True, timeout=120, **options)
-
-
 @contextmanager
 def started(*arguments, setup="", **options):
     """With default signals, which the test run itself lacks in the background or under nohup."""
@@ -92,22 +65,19 @@ def started(*arguments, setup="", **options):
                 os.killpg(process.pid, signal.SIGKILL)
 
 
-def records_in(report):
-    return [json.loads(line) for line in report.read_text().splitlines()]
-
-
-def test_official_sdks_keep_the_upstreams_that_their_variables_named(mock, tmp_path):
+@pytest.mark.parametrize("flags", [[], ["--base-urls"]])
+def test_official_sdks_keep_the_upstreams_that_their_variables_named(mock, tmp_path, flags):
     plain = ("AZURE_OPENAI_ENDPOINT", "ANTHROPIC_BASE_URL", "GOOGLE_GEMINI_BASE_URL", "GROQ_BASE_URL", "CO_API_URL")
     env = {**dict.fromkeys(plain, mock), "OPENAI_BASE_URL": f"{mock}/v1", "OLLAMA_HOST": mock.removeprefix("http://")}
     with scripted() as http_proxy:
-        # The sidecar reaches the mock directly; only whystop's exemption keeps the SDKs off the proxy.
         env |= {"HTTP_PROXY": http_proxy.url, "NO_PROXY": env["OLLAMA_HOST"]}
-        result = run("--report", tmp_path / "report", *python(SDK_CALLS), env=env)
+        result = run(*flags, "--report", tmp_path / "report", *python(SDK_CALLS), env=env)
     assert result.returncode == 0, result.stderr
     assert not http_proxy.connections
     records = records_in(tmp_path / "report")
-    assert [r["provider"] for r in records] == ["openai", "azure", "anthropic", "gemini", "ollama", "groq", "cohere"]
-    assert [r["raw_reason"] for r in records] == result.stdout.split()
+    sdks = ["openai", "azure", "anthropic", "gemini", "ollama", "groq", "cohere"]
+    assert [record["provider"] for record in records] == (sdks if flags else ["127.0.0.1"] * 7)
+    assert [record["raw_reason"] for record in records] == result.stdout.split()
     assert re.search(r"mock-truncated +! max_tokens +7 ", result.stderr)
 
 
@@ -182,17 +152,49 @@ def test_the_working_directory_may_be_gone(mock, tmp_path):
     assert (result.returncode, result.stdout) == (0, "ran\n"), result.stderr
 
 
-def test_the_gate_takes_the_details_that_hide_a_truncation(mock):
-    code = "for ending in 'normal', 'at-limit', 'bad-arguments', 'empty': call(ending, max_tokens=50)"
-    result = run("--upstream", mock, "--fail-on", "no_output,max_tokens,at_limit,bad_arguments", *python(code))
+@pytest.mark.parametrize(
+    ("names", "seen"),
+    [
+        ("at_limit,refusal,bad_arguments,no_output", "at_limit (1), bad_arguments (1), no_output (1)"),
+        ("max_tokens", "max_tokens (2)"),
+        ("truncated", "truncated (2)"),
+        ("abnormal", "abnormal (4)"),
+    ],
+)
+def test_the_gate_takes_reasons_details_and_groups(mock, names, seen):
+    endings = "'normal', 'at-limit', 'bad-arguments', 'empty', 'truncated'"
+    result = run("--upstream", mock, "--fail-on", names, *python(f"for e in {endings}: call(e, max_tokens=50)"))
     assert result.returncode == 1
-    assert result.stderr.endswith("--fail-on saw at_limit (1), bad_arguments (1), no_output (1).\n")
+    assert result.stderr.endswith(f"--fail-on saw {seen}.\n")
+
+
+@pytest.mark.parametrize(
+    ("flags", "calls", "failure"),
+    [
+        ([], 0, None),
+        (["--fail-on", "abnormal"], 0, "0 calls came through, and --min-calls is 1."),
+        (["--fail-on", "abnormal"], 1, None),
+        (["--fail-on", "abnormal", "--min-calls", "0"], 0, None),
+        (["--min-calls", "2"], 1, "1 call came through, and --min-calls is 2."),
+    ],
+)
+def test_too_few_calls_fail_the_gate(mock, flags, calls, failure):
+    result = run("--upstream", mock, *flags, *python(f"for _ in range({calls}): call('m')"))
+    assert result.returncode == bool(failure)
+    assert result.stderr.partition("whystop: failed: ")[2].strip() == (failure or "")
+
+
+def test_a_header_labels_the_records(mock, tmp_path):
+    flags = ["--label-header", "client=user-agent", "--report", tmp_path / "report"]
+    run("--upstream", mock, *flags, *python("call('m')"), check=True)
+    assert records_in(tmp_path / "report")[0]["client"].startswith("Python-urllib")
 
 
 @pytest.mark.parametrize(
     ("arguments", "status", "message"),
     [
-        (["--fail-on", "max_token", "touch", "ran"], 2, "'max_token' is not one of"),
+        (["--fail-on", "max_token", "touch", "ran"], 2, "Did you mean 'max_tokens'?"),
+        (["--watch", "*", "touch", "ran"], 2, "--watch takes a host"),
         (["--report", "nowhere/report", "touch", "ran"], 2, "cannot write the report nowhere/report: No such file"),
         (["--upstream", "localhost", "touch", "ran"], 2, "--upstream is not a valid"),
         (["--"], 2, "Missing argument 'COMMAND"),
@@ -211,10 +213,10 @@ def test_a_mistake_gets_one_line_and_costs_no_report(tmp_path, arguments, status
 
 def test_the_command_keeps_its_streams_and_options_and_hears_that_no_call_came(mock):
     script = 'cat; echo "$@" >&2'
-    result = run("--upstream", mock, "--fail-on", "error", "sh", "-c", script, "sh", "--help", input="in")
+    result = run("--upstream", mock, "sh", "-c", script, "sh", "--help", input="in")
     assert (result.returncode, result.stdout) == (0, "in")
     assert result.stderr.startswith("--help\nwhystop: no LLM call came through")
-    assert "OPENAI_BASE_URL" in result.stderr
+    assert "--watch HOST" in result.stderr
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
@@ -224,6 +226,22 @@ def test_the_command_inherits_what_it_would_without_us(mock):
     alone = subprocess.check_output([*shell, *look], text=True, timeout=60)
     assert alone.startswith("200\n")
     assert run("--upstream", mock, *look, before=shell).stdout == alone
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
+def test_temporary_files_go_however_whystop_ends(number):
+    script = 'echo "$SSL_CERT_FILE"; exec sleep 120'
+    with started("sh", "-c", script, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
+        folder = Path(process.stdout.readline().strip()).parent
+        assert b"PRIVATE KEY" not in b"".join(file.read_bytes() for file in folder.iterdir())
+        os.killpg(process.pid, number)
+        eventually(lambda: not folder.exists())
+
+
+@pytest.mark.parametrize("command", ["true", "./absent"])
+def test_temporary_files_are_gone_by_the_exit(tmp_path, command):
+    run(command, env={"TMPDIR": str(tmp_path)})
+    assert not list(tmp_path.iterdir())
 
 
 def test_death_by_signal_is_reported_as_a_shell_does(mock):
@@ -273,100 +291,3 @@ def test_on_a_terminal_the_command_has_the_keyboard_and_gets_ctrl_c_once(mock):
     assert b"typed hello True" in screen
     assert b"from whystop" not in screen
     assert b"\x1b[" in screen
-
-
-# The rest only work out where calls would go. They open no socket.
-
-
-def redirection(environment=(), **given):
-    return Redirection(load_settings({"listen": "127.0.0.1:0", **given}), dict(environment))
-
-
-def destination(found, variable, path="/x"):
-    route, target, _ = Router(found.routes).resolve("POST", found.paths[variable] + path)
-    return f"{route.url.origin()}{target}"
-
-
-@pytest.mark.parametrize(
-    ("variable", "value", "base"),
-    [
-        ("OPENAI_BASE_URL", "", "https://api.openai.com/v1"),
-        ("OPENAI_BASE_URL", "https://gateway.test/team/v1/", "https://gateway.test/team/v1"),
-        ("OPENAI_BASE_URL", "http://gateway.test:81", "http://gateway.test:81"),
-        ("OPENAI_API_BASE", "", "https://api.openai.com/v1"),
-        ("OPENAI_API_BASE", "https://gateway.test/v1", "https://gateway.test/v1"),
-        ("ANTHROPIC_BASE_URL", "https://gateway.test/a%20b/v1", "https://gateway.test/a%20b/v1"),
-        ("AZURE_OPENAI_ENDPOINT", "https://mine.openai.azure.com/", "https://mine.openai.azure.com"),
-        ("OLLAMA_HOST", "", "http://127.0.0.1:11434"),
-        ("OLLAMA_HOST", "0.0.0.0", "http://0.0.0.0:11434"),
-        ("OLLAMA_HOST", ":81", "http://127.0.0.1:81"),
-        ("OLLAMA_HOST", "[::1]", "http://[::1]:11434"),
-        ("OLLAMA_HOST", "box.test/path", "http://box.test:11434/path"),
-        ("OLLAMA_HOST", "https://box.test", "https://box.test"),
-    ],
-)
-def test_a_call_goes_where_it_would_have_gone(variable, value, base):
-    assert destination(redirection({variable: value}), variable) == f"{base}/x"
-
-
-@pytest.mark.parametrize(
-    ("upstream", "openai", "anthropic"),
-    [
-        ("http://box.test", "http://box.test/v1", "http://box.test"),
-        ("http://box.test/v1/", "http://box.test/v1", "http://box.test"),
-        ("http://box.test/api/v1", "http://box.test/api/v1", "http://box.test/api"),
-        ("http://[::1]:81", "http://[::1]:81/v1", "http://[::1]:81"),
-        ("http://box.test:11434", "http://box.test:11434/v1", "http://box.test:11434"),
-        ("https://api.openai.com", "https://api.openai.com/v1", "https://api.anthropic.com"),
-        ("https://openrouter.ai", "https://openrouter.ai/api/v1", "https://api.anthropic.com"),
-        ("https://api.groq.com/openai/v1", "https://api.groq.com/openai/v1", "https://api.anthropic.com"),
-        ("https://api.anthropic.com/v1", "https://set.test", "https://api.anthropic.com"),
-    ],
-)
-def test_upstream_takes_the_sdks_that_it_can_serve(upstream, openai, anthropic):
-    found = redirection({"OPENAI_BASE_URL": "https://set.test"}, upstream=upstream)
-    assert destination(found, "OPENAI_BASE_URL") == destination(found, "OPENAI_API_BASE") == f"{openai}/x"
-    assert destination(found, "ANTHROPIC_BASE_URL") == f"{anthropic}/x"
-
-
-def test_a_route_outranks_the_upstream():
-    found = redirection(upstream="http://rest.test", routes={"anthropic": "http://own.test/v1"})
-    assert destination(found, "ANTHROPIC_BASE_URL", "/v1/messages") == "http://own.test/v1/messages"
-    assert destination(found, "OPENAI_BASE_URL") == "http://rest.test/v1/x"
-
-
-def test_azure_paths_do_not_stray_to_the_openai_route():
-    found = redirection(upstream="https://mine.openai.azure.com")
-    assert destination(found, "AZURE_OPENAI_ENDPOINT", "/openai/x") == "https://mine.openai.azure.com/openai/x"
-    assert "OPENAI_API_BASE" not in found.paths
-    assert "AZURE_OPENAI_ENDPOINT" not in redirection(upstream="http://box.test").paths
-
-
-def test_the_two_openai_variables_share_a_value_unless_both_are_set():
-    old = {"OPENAI_API_BASE": "http://old.test/v1"}
-    assert destination(redirection(old), "OPENAI_BASE_URL") == "http://old.test/v1/x"
-    both = redirection({**old, "OPENAI_BASE_URL": "http://new.test/v1"})
-    assert destination(both, "OPENAI_API_BASE") == "http://old.test/v1/x"
-    assert destination(both, "OPENAI_BASE_URL") == "http://new.test/v1/x"
-
-
-def test_a_value_that_is_no_url_is_left_alone_and_not_repeated():
-    found = redirection({"AZURE_OPENAI_ENDPOINT": "secret"})
-    [warning] = found.warnings
-    assert warning.startswith("AZURE_OPENAI_ENDPOINT is not a valid")
-    assert "secret" not in warning
-    assert found.environment("http://127.0.0.1:1")["AZURE_OPENAI_ENDPOINT"] == "secret"
-
-
-@pytest.mark.parametrize(
-    ("environment", "exempt"),
-    [
-        ({}, None),
-        ({"all_proxy": "socks5://proxy.test"}, "127.0.0.1"),
-        ({"HTTP_PROXY": "proxy.test", "NO_PROXY": ".corp.test"}, ".corp.test,127.0.0.1"),
-        ({"http_proxy": "proxy.test", "no_proxy": "*"}, "*"),
-    ],
-)
-def test_the_sidecar_is_exempt_from_the_commands_proxy(environment, exempt):
-    found = redirection(environment).environment("http://127.0.0.1:1")
-    assert found.get("no_proxy") == found.get("NO_PROXY") == exempt

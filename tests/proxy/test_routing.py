@@ -185,3 +185,19 @@ def test_what_is_offered_for_other_routes(given, offers):
 @pytest.mark.parametrize("host", ["api.together.ai", "api.together.xyz"])
 def test_together_has_two_hosts(host):
     assert provider_of(URL(f"https://{host}")) == "together"
+
+
+def test_the_operator_hears_once_of_each_kind_of_unknown_route(upstream):
+    with serve(None, "--route", f"local={upstream.url}") as sidecar:
+        for path in ("/v1/chat/completions", "/v1/models", "/openai/v1/models", "/secret-1/x", "/secret-2/x") * 2:
+            assert sidecar.call(path).status == 404
+        sidecar.stop()
+        told = [line for line in sidecar.stderr().splitlines() if "a request got" in line]
+    assert told == [
+        f"whystop: a request got a 404: whystop has no route {rest} Its routes are /local/."
+        for rest in (
+            "/v1/. The base URL must start with a route's name.",
+            "/openai/. Add it with --route openai=URL.",
+            "for this path.",
+        )
+    ]

@@ -1,13 +1,12 @@
 """Many generations as a table by model and reason, with what to do about those that need it."""
 
-from collections import Counter
 from collections.abc import Callable
 
 from whystop.analysis.endings import REASON_HEADING, reason_rows, remedies, remedies_text
 from whystop.analysis.tally import Ending, Groups, Tally
 from whystop.analysis.wording import columns, headline, markdown_table, stop_name
 from whystop.record import Generation
-from whystop.stops.vocabulary import Reason, Stop
+from whystop.stops.vocabulary import Stop
 from whystop.telemetry.terminal import fit
 
 MAX_MODELS = 40
@@ -28,15 +27,6 @@ class Summary:
 
     def count(self, matches: Callable[[Stop], bool]) -> int:
         return sum(ending.choices for ending in self._endings() if matches(ending.stop))
-
-    @property
-    def reasons(self) -> Counter[Reason]:
-        return sum((Counter(tally.reasons()) for _, tally in self._busiest_first()), Counter())
-
-    @property
-    def details(self) -> Counter[str]:
-        counts = (Counter[str]({stop.detail: choices}) for stop, _, _, choices in self._endings() if stop.detail)
-        return sum(counts, Counter())
 
     def render(self, *, colour: bool) -> str:
         """The text has no final line break."""

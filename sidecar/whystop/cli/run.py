@@ -5,53 +5,61 @@ import click
 
 from whystop.cli import options
 
-# The sidecar is the command's alone, whatever a file that is shared with `serve` says.
-_OWN_SETTINGS = {
-    "listen": "127.0.0.1:0",
-    "admin_listen": "127.0.0.1:0",
-    "tls_cert": "",
-    "tls_key": "",
-    "shutdown_grace": 2,
-    "final_scrape": 0,
-}
-# These can hide a truncation behind a normal reason.
-_DETAILS = ("at_limit", "bad_arguments", "no_output")
 
-
-def _reasons(context: click.Context, option: click.Parameter, values: tuple[str, ...]) -> list[str]:
-    from whystop.stops.vocabulary import Reason
-
-    choice = click.Choice([*map(str, Reason), *_DETAILS])
-    given = {choice.convert(word.strip(), option, context) for value in values for word in value.split(",")}
-    return [name for name in choice.choices if name in given]
+def _hosts(context: click.Context, option: click.Parameter, values: tuple[str, ...]) -> list[str]:
+    return [host for value in values for host in value.split(",")]
 
 
 @click.command(context_settings={"allow_interspersed_args": False}, options_metavar="[OPTIONS] --")
 @click.option(
     "--fail-on",
-    metavar="REASON,...",
+    metavar="NAME,...",
     multiple=True,
-    callback=_reasons,
-    help=f"Exit with status 1 if a call stops for one of these reasons. Also takes the details {', '.join(_DETAILS)}.",
+    help="Exit with status 1 if a call stops like this: abnormal, truncated, or any reason or detail.",
+)
+@click.option(
+    "--min-calls",
+    metavar="N",
+    type=click.IntRange(min=0),
+    help="Exit with status 1 if fewer calls come through. With --fail-on it is 1 unless given.",
 )
 @click.option("--report", metavar="FILE", help="Keep every record in this file, as JSON lines. - is stdout.")
+@click.option("--watch", metavar="HOST,...", multiple=True, callback=_hosts, help="Also read the calls to these hosts.")
+@click.option("--no-watch", metavar="HOST,...", multiple=True, callback=_hosts, help="Never read these hosts' traffic.")
+@click.option("--base-urls", is_flag=True, help="Set base URL variables, for a client that cannot use a proxy.")
 @options.upstreams
 @options.config
 @options.labels
 @click.argument("command", nargs=-1, required=True, type=click.UNPROCESSED)
-def run(command: tuple[str, ...], fail_on: list[str], report: str | None, config: Path | None, **given: Any) -> int:
+def run(
+    command: tuple[str, ...],
+    fail_on: tuple[str, ...],
+    min_calls: int | None,
+    report: str | None,
+    watch: list[str],
+    no_watch: list[str],
+    base_urls: bool,
+    config: Path | None,
+    **given: Any,
+) -> int:
     """Run a command and report why its LLM calls stopped.
 
-    Starts a sidecar on free ports and sets OPENAI_BASE_URL, ANTHROPIC_BASE_URL and the other SDKs' variables for the
-    command. A value that is already set becomes that route's upstream. The summary goes to stderr. If the command
-    fails, its status is ours.
+    whystop becomes the command's HTTP(S) proxy. It reads the calls to the providers' hosts, with a certificate that
+    only this command trusts, and tunnels the rest. The summary goes to stderr. If the command fails, its status is
+    ours.
 
     \b
     Examples:
       whystop run -- python app.py
-      whystop run --fail-on max_tokens,cut_off --report calls.jsonl -- pytest
+      whystop run --fail-on abnormal --report calls.jsonl -- pytest
+      whystop run --watch llm.example.com -- node app.js
     """
     from whystop.config.settings import load_settings
-    from whystop.run.gate import run_gated
+    from whystop.run.gate import Gate
+    from whystop.run.main import run_command
+    from whystop.run.watcher import OWN_SETTINGS, Watcher
 
-    return run_gated(command, load_settings({**given, **_OWN_SETTINGS}, config), fail_on, report)
+    gate = Gate(fail_on, min_calls)
+    settings = load_settings({**given, **OWN_SETTINGS}, config)
+    watcher = Watcher(settings, watch=watch, no_watch=no_watch, base_urls=base_urls)
+    return run_command(command, watcher, gate, report)

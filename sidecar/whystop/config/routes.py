@@ -24,6 +24,7 @@ class Route:
     dialect: str | None = None  # for POSTs to paths that no dialect knows
     paths: tuple[str, ...] = ()  # limits that to paths with these endings
     unnamed: bool = False  # nobody said that models live there, so a call has to look like one to be recorded
+    ignored: bool = False  # the user said not to read what goes there
     sdk: str | None = None  # whose base URL leads here, where the provider's name does not say
 
     @property
@@ -120,12 +121,15 @@ def host_fits(host: str, pattern: str) -> bool:
     return re.fullmatch(re.escape(pattern).replace(r"\*", r"[\w-]+"), host) is not None
 
 
+def known_provider(url: URL) -> str | None:
+    """Whose host it is. Ollama has none of its own."""
+    host = (url.host or "").removesuffix(".")
+    return next((name for pattern, name in provider_hosts().items() if host_fits(host, pattern)), None)
+
+
 def provider_of(url: URL) -> str:
     """The well-known name of the host, else the host."""
-    host = url.host or ""
-    if url.port == OLLAMA_PORT:
-        return "ollama"
-    return next((name for pattern, name in provider_hosts().items() if host_fits(host, pattern)), host)
+    return "ollama" if url.port == OLLAMA_PORT else known_provider(url) or url.host or ""
 
 
 def parse_url(text: str, what: str) -> URL:

@@ -61,6 +61,8 @@ class Observer:
 
 
 def _endpoint_of(route: Route, method: str, target: str, websocket: bool) -> Endpoint:
+    if route.ignored:
+        return Endpoint(OTHER, Kind.OTHER)
     path, _, query = target.partition("?")
     endpoint = identify(method, path, websocket=websocket)
     if route.dialect and method == "POST":

@@ -105,6 +105,9 @@ class Relay:
         self._exchanges.add(exchange)
         try:
             await exchange.run(destination)
+            if exchange.needs_error_response and destination.transparent:
+                transports.reset(exchange.client.transport)
+                return _SENT[False]
             if exchange.needs_error_response:
                 return self._no_answer(exchange, destination)
             if not exchange.keep_alive or exchange.client.transport.get_write_buffer_size():

@@ -1,6 +1,7 @@
 """Which upstream a request goes to. Whatever the target looks like, the answer is a configured one or a refusal."""
 
 import ipaddress
+import logging
 import re
 from collections.abc import Iterable
 from functools import lru_cache
@@ -9,11 +10,14 @@ from urllib.parse import unquote
 
 from yarl import URL
 
-from whystop.config.routes import Route
+from whystop.config.routes import Route, built_in_providers
 
 _ABSOLUTE_FORM = re.compile(r"https?://([^/?#@]+)([/?].*)?", re.IGNORECASE | re.DOTALL)
 _PARENT_SEGMENT = re.compile(r"[/\\]\.\.(?:[/\\;#]|$)")
 _MOUNT = re.compile(r"/([^/?]+)")
+_API_ROOTS = ("v1", "v2", "v1beta", "api", "chat", "responses", "messages", "model")
+
+_log = logging.getLogger(__name__)
 
 
 class RefusedError(Exception):
@@ -27,6 +31,9 @@ class Destination(NamedTuple):
     route: Route
     target: str
     host: str | None = None  # the client's own Host, where it may be signed
+    transparent: bool = (
+        False  # the client means to talk to the upstream, and would take an error of ours for its answer
+    )
 
 
 class HostGuard:
@@ -59,8 +66,20 @@ class Router:
         self._bases = {route: route.url.raw_path.rstrip("/") for route in routes}
         self._mounted = {route.name: route for route in self._bases if route.mounted}
         self._rest = next((route for route in self._bases if not route.mounted), None)
+        self._providers = tuple(built_in_providers())
+        self._told: set[str] = set()
 
     def resolve(self, method: str, target: str) -> Destination:
+        """The operator hears of each kind of refusal once, since clients often hide an error's text."""
+        try:
+            return self._resolve(method, target)
+        except RefusedError as refusal:
+            if refusal.message not in self._told:
+                self._told.add(refusal.message)
+                _log.warning("a request got a %d: %s", refusal.status, refusal.message)
+            raise
+
+    def _resolve(self, method: str, target: str) -> Destination:
         if method == "CONNECT":
             raise RefusedError(403, "connect_refused", "whystop opens no tunnels. Use it as the base URL.")
         if target[:1] != "/":
@@ -71,12 +90,21 @@ class Router:
         elif self._mounted:
             route = next((mounted for mounted in self._mounted.values() if mounted.claims(target)), route)
         if route is None:
-            routes = ", ".join(f"/{name}/" for name in self._mounted)
-            raise RefusedError(404, "unknown_route", f"whystop has no route for this path. Its routes are {routes}.")
+            raise RefusedError(404, "unknown_route", self._no_route_for(target))
         target = route.mend(target)
         if base := self._bases[route]:
             _refuse_escape(target)
         return Destination(route, base + target if base or target[:1] == "/" else "/" + target)
+
+    def _no_route_for(self, target: str) -> str:
+        """It repeats only words that we know, as a path can hold a token."""
+        first = mount[1] if (mount := _MOUNT.match(target)) else ""
+        routes = f"Its routes are {', '.join(f'/{name}/' for name in self._mounted)}." if self._mounted else ""
+        if first in self._providers:
+            return f"whystop has no route /{first}/. Add it with --route {first}=URL. {routes}".rstrip()
+        if first in _API_ROOTS:
+            return f"whystop has no route /{first}/. The base URL must start with a route's name. {routes}".rstrip()
+        return f"whystop has no route for this path. {routes}".rstrip()
 
     def _resolve_absolute(self, target: str) -> Destination:
         """A client that signs the host, as AWS SigV4 does, names the real one and uses us as its HTTP proxy."""
