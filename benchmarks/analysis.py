@@ -11,12 +11,16 @@ import subprocess
 import sys
 import tempfile
 import time
+import timeit
 from collections.abc import Iterator
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
+import msgspec
 from msgspec.structs import replace
 
+from whystop.admin.activity import Activity
 from whystop.record import Generation, Origin, generation_of
 from whystop.stops.facts import Facts
 from whystop.stops.guidance import REMEDIES
@@ -26,6 +30,13 @@ from whystop.telemetry.logs import json_line, log_fields
 MODELS = 200
 SESSIONS = 5000
 ABNORMAL_SHARE = 0.15
+POLLS = {
+    "Poll": {},
+    "Poll by model": {"model": "model-7"},
+    "Poll by label": {"label": "team=a"},
+    "Poll by id": {"id": "req_0"},
+    "Poll of all models": {"models": "all"},
+}
 
 
 def calls() -> Iterator[Generation]:
@@ -75,6 +86,21 @@ def time_reports(lines: int, folder: Path) -> None:
     time_report("gzipped and prefixed", packed, lines)
 
 
+def time_page(count: int) -> None:
+    activity, sample = Activity(), list(islice(calls(), count))
+    started = time.process_time()
+    for call in sample:
+        activity.add(call)
+    print(f"| Counting a call | {count:,} | {(time.process_time() - started) / count * 1e6:.1f} µs | |")
+
+    def answer(query: dict[str, str]) -> bytes:
+        return msgspec.json.encode(activity.snapshot(query))
+
+    for name, query in POLLS.items():
+        seconds = timeit.timeit(partial(answer, query), timer=time.process_time, number=20) / 20
+        print(f"| {name} | {count:,} | {seconds * 1e3:.1f} ms | {len(answer(query)) / 1e3:.0f} |")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--lines", type=int, default=100_000)
@@ -83,6 +109,9 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         for lines in sizes:
             time_reports(lines, Path(folder))
+    print("\n| Live page | Calls so far | CPU | KB |\n|---|--:|--:|--:|")
+    for lines in sizes:
+        time_page(lines // 10)
 
 
 if __name__ == "__main__":

@@ -45,11 +45,16 @@ async def sidecar(
     live_page = LivePage(activity)
     telemetry = Telemetry(settings, [activity.add, *listeners], log=log)
     observer = Observer(telemetry, settings.tables, settings.attribution)
-    relay = Relay(observer, telemetry.health.refusal, settings.options.idle_timeout)
+
+    def on_refusal(cause: str) -> None:
+        telemetry.health.refusal(cause)
+        live_page.refusal(cause)
+
+    relay = Relay(observer, on_refusal, settings.options.idle_timeout)
     port = make_port(settings, relay)
     metrics_page = MetricsPage(telemetry)
     admin = Admin(settings, metrics_page, live_page)
-    telemetry.health.count_in_flight = lambda: relay.in_flight
+    telemetry.health.count_in_flight = live_page.count_in_flight = lambda: relay.in_flight
     lag = background.repeat(telemetry.health.measure_lag, LAG_PERIOD, "the measuring of lag")
     started = False
     try:
@@ -60,6 +65,7 @@ async def sidecar(
         yield Urls(port.url, admin.url)
     finally:
         admin.ready = False
+        live_page.draining = True
         port.close()
         await relay.stop(settings.options.shutdown_grace)
         await telemetry.flush()

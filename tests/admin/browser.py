@@ -15,6 +15,11 @@ _FLAGS = """--headless --disable-gpu --disable-quic --no-first-run --disable-bac
     --disable-component-update --disable-dev-shm-usage --no-proxy-server --hide-scrollbars --remote-debugging-pipe"""
 _LOOPBACK_ONLY = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
 _ON_DESCRIPTORS_3_AND_4 = ["sh", "-c", 'exec "$@" 3<&0 4>&1 </dev/null >/dev/null 2>&1', "sh"]
+_KEYS = {"Enter": (13, "\r"), "Tab": (9, ""), "ArrowDown": (40, "")}
+
+
+def _first(selector):
+    return f"document.querySelector({json.dumps(selector)})"
 
 
 class Browser:
@@ -25,6 +30,7 @@ class Browser:
         self._session = self.send("Target.attachToTarget", **tab, flatten=True)
         for domain in ("Runtime", "Log", "Network"):
             self.send(f"{domain}.enable")
+        self.send("Emulation.setFocusEmulationEnabled", enabled=True)
 
     def send(self, method, **params):
         number = next(self._ids)
@@ -62,6 +68,31 @@ class Browser:
         """The text of each visible match, with its white space collapsed."""
         found = f"[...document.querySelectorAll({json.dumps(selector)})].filter(node => node.checkVisibility())"
         return [" ".join(text.split()) for text in self.evaluate(f"{found}.map(node => node.innerText)")]
+
+    def click(self, selector):
+        """With the mouse, on the first match."""
+        x, y = self.evaluate(f"""(node => {{
+            node.scrollIntoView({{block: "center"}});
+            const box = node.getClientRects()[0];
+            return [box.x + box.width / 2, box.y + box.height / 2];
+        }})({_first(selector)})""")
+        for kind in ("mousePressed", "mouseReleased"):
+            self.send("Input.dispatchMouseEvent", type=kind, x=x, y=y, button="left", clickCount=1)
+
+    def focus(self, selector):
+        self.evaluate(f"{_first(selector)}.focus()")
+
+    def press(self, key):
+        code, text = _KEYS[key]
+        for kind in ("keyDown", "keyUp"):
+            self.send("Input.dispatchKeyEvent", type=kind, key=key, windowsVirtualKeyCode=code, text=text)
+
+    def type(self, selector, text):
+        self.focus(selector)
+        self.send("Input.insertText", text=text)
+
+    def allow_clipboard(self):
+        self.send("Browser.grantPermissions", permissions=["clipboardReadWrite", "clipboardSanitizedWrite"])
 
     def seen(self, *methods):
         return [event["params"] for event in self.events if event.get("method") in methods]

@@ -1,87 +1,86 @@
 """What the live page shows, counted as calls end. Memory is bounded, whatever comes over the wire."""
 
-from collections import defaultdict, deque
+from collections import defaultdict
+from collections.abc import Callable, Mapping
 from time import time
 from typing import Any
 
+from whystop.admin.recent import RecentCalls
+from whystop.admin.timeline import Timeline
+from whystop.analysis.tally import Tally
+from whystop.analysis.wording import dollars, share
 from whystop.record import Generation, Origin
 from whystop.stops.guidance import MEANINGS
 from whystop.stops.vocabulary import ABNORMAL_REASONS, Detail, Reason, Stop
 from whystop.telemetry.labels import OVERFLOW, Callers, label_text
 
 STEP_SECONDS = 5
-STEPS = 60
-MAX_LATEST = 50
+TREND_STEP_SECONDS = 20
 MAX_MAPPINGS = 200
+FIRST_MODELS = 10  # shown until all are asked for
 
-_Counts = defaultdict[str, int]
 _Mapping = tuple[str | None, Reason, Detail | None]  # raw value, reason and detail
+_Name = tuple[str, ...]  # provider and model
+
+_REASONS = [{"name": name, "abnormal": name in ABNORMAL_REASONS, "meaning": MEANINGS[name]} for name in Reason]
+_ORDERS: dict[str, Callable[[Tally], Any]] = {
+    "abnormal": lambda tally: (tally.abnormal / tally.choices, tally.calls),
+    "cost": lambda tally: tally.cost,
+    "calls": lambda tally: tally.calls,
+}
 
 
-def _counts() -> _Counts:
-    return defaultdict(int)
-
-
-class _Tally:
-    """The reason alone does not say whether a stop is abnormal or truncated."""
-
+class _Model:
     def __init__(self) -> None:
-        self.counts = _counts()  # by reason
-        self.abnormal = _counts()  # likewise
-        self.truncated = 0
-
-    def add(self, stop: Stop) -> None:
-        self.counts[stop.reason] += 1
-        if stop.abnormal:
-            self.abnormal[stop.reason] += 1
-            self.truncated += stop.truncated
+        self.tally = Tally()
+        self.trend = Timeline(TREND_STEP_SECONDS)
 
 
 class Activity:
     def __init__(self) -> None:
         self._started_at = time()
-        self._steps: dict[int, _Tally] = {}
+        self._timeline = Timeline(STEP_SECONDS)
         self._callers = Callers((), lambda label: None)
-        self._models = defaultdict[tuple[str, ...], _Tally](_Tally)  # by provider and model
-        self._mappings = defaultdict[_Mapping, _Counts](_counts)  # each by provider
-        self._latest: deque[Generation] = deque(maxlen=MAX_LATEST)
+        self._models = defaultdict[_Name, _Model](_Model)
+        self._mappings = defaultdict[_Mapping, defaultdict[str, int]](lambda: defaultdict(int))  # each by provider
+        self._recent = RecentCalls()
 
     def add(self, generation: Generation) -> None:
         """Runs on the event loop for every call, so it only counts."""
-        provider, number = generation.origin.provider, int(generation.ended_at) // STEP_SECONDS
-        step = self._steps.get(number) or self._new_step(number)
+        provider = generation.origin.provider
         model = self._models.get((provider, generation.model or "")) or self._admit_model(generation)
+        model.tally.add(generation)
+        model.trend.add(generation)
+        self._timeline.add(generation)
+        self._recent.add(generation)
         for stop in generation.stops:
-            reason = stop.reason
-            step.add(stop)
-            model.add(stop)
-            mapping = stop.raw_reason, reason, stop.detail
+            mapping = stop.raw_reason, stop.reason, stop.detail
             if len(self._mappings) >= MAX_MAPPINGS and stop.raw_reason and mapping not in self._mappings:
-                mapping = OVERFLOW, reason, stop.detail
+                mapping = OVERFLOW, stop.reason, stop.detail
             self._mappings[mapping][provider] += 1
-        if generation.abnormal:
-            self._latest.appendleft(generation)
 
-    def snapshot(self) -> dict[str, Any]:
+    def snapshot(self, query: Mapping[str, str]) -> dict[str, Any]:
+        """`query` filters the calls, and can ask for all models or for another order."""
         now = time()
-        last = int(now) // STEP_SECONDS
-        steps = [self._steps.get(number) or _Tally() for number in range(last - STEPS + 1, last + 1)]
+        steps = self._timeline.steps(now)
+        recent = {reason: sum(step.get(reason, 0) for step in steps) for reason in Reason}
+        order = _ORDERS.get(query.get("sort", ""), Tally.badness)
+        ranked = sorted(self._models.items(), key=lambda item: order(item[1].tally), reverse=True)
         return {
             "started_at": self._started_at,
             "now": now,
-            "reasons": [
-                {"name": name, "abnormal": name in ABNORMAL_REASONS, "meaning": MEANINGS[name]} for name in Reason
-            ],
+            "reasons": _REASONS,
+            "totals": _figures(*(model.tally for _, model in ranked)),
             "step_seconds": STEP_SECONDS,
-            "steps": [step.counts for step in steps],
-            "abnormal_steps": [step.abnormal for step in steps],
-            "models": [
-                {"provider": provider, "model": model, **vars(tally)}
-                for (provider, model), tally in self._models.items()
-            ],
+            "steps": steps,
+            "recent_shares": {reason: share(count, sum(recent.values())) for reason, count in recent.items()},
+            "model_names": sorted({name for (_, name), _ in ranked} - {OVERFLOW}),
+            "model_count": len(ranked),
+            "models": [_row(*item, now) for item in ranked[: None if query.get("models") == "all" else FIRST_MODELS]],
+            "lengths": [_lengths(provider, m.tally) for (provider, name), m in ranked if name == query.get("model")],
             "mappings": [
                 {
-                    "raw_reason": _shown(raw),
+                    "raw_reason": raw and label_text(raw),
                     "reason": reason,
                     "detail": detail,
                     "abnormal": Stop(reason, raw, detail).abnormal,
@@ -89,44 +88,35 @@ class Activity:
                 }
                 for (raw, reason, detail), providers in self._mappings.items()
             ],
-            "latest": [_call(generation) for generation in self._latest],
+            "listing": self._recent.listing(query),
         }
 
-    def _admit_model(self, generation: Generation) -> _Tally:
+    def _admit_model(self, generation: Generation) -> _Model:
         unlabelled = Origin(generation.origin.provider, generation.origin.dialect)
         return self._models[self._callers.admit(unlabelled, generation.model, succeeded=generation.proves_model)]
 
-    def _new_step(self, number: int) -> _Tally:
-        self._steps = {old: tally for old, tally in self._steps.items() if abs(number - old) < STEPS}
-        return self._steps.setdefault(number, _Tally())
 
-
-def _call(generation: Generation) -> dict[str, Any]:
-    stop = generation.stop
-    from_the_wire = {
-        "model": generation.model,
-        "raw_reason": stop.raw_reason,
-        "native_reason": stop.native_reason,
-        "error_type": stop.error_type,
-        "request_id": generation.request_id,
-        "response_id": generation.response_id,
-    }
+def _figures(*tallies: Tally) -> dict[str, Any]:
+    choices = sum(tally.choices for tally in tallies)
+    abnormal = sum(tally.abnormal for tally in tallies)
+    truncated = sum(tally.truncated for tally in tallies)
+    priced = any(tally.priced_calls for tally in tallies)
     return {
-        **{name: _shown(text) for name, text in from_the_wire.items()},
-        "ended_at": generation.ended_at,
-        "provider": generation.origin.provider,
-        "status": generation.status,
-        "reason": stop.reason,
-        "detail": stop.detail,
-        "advice": stop.advice,
-        "error_kind": stop.error_kind,
-        "silence_seconds": generation.silence_seconds,
-        "guidance": generation.guidance,
-        "output_tokens": generation.output_tokens,
-        "max_tokens": generation.max_tokens,
-        "trace_id": generation.trace_id,
+        "calls": sum(tally.calls for tally in tallies),
+        "choices": choices,
+        "abnormal": abnormal,
+        "abnormal_share": share(abnormal, choices),
+        "truncated": truncated,
+        "truncated_share": share(truncated, choices),
+        "cost": dollars(sum(tally.cost for tally in tallies)) if priced else None,
+        "abnormal_cost": dollars(sum(tally.abnormal_cost for tally in tallies)) if priced else None,
     }
 
 
-def _shown(text: str | None) -> str | None:
-    return label_text(text) if text else None
+def _row(name: _Name, model: _Model, now: float) -> dict[str, Any]:
+    return {"provider": name[0], "model": name[1], **_figures(model.tally), "trend": model.trend.steps(now)}
+
+
+def _lengths(provider: str, tally: Tally) -> dict[str, Any]:
+    percentiles = tally.lengths.percentiles()
+    return {"provider": provider, "tokens": percentiles and percentiles._asdict(), "limit": str(tally.lengths.limit())}
