@@ -21,7 +21,6 @@ T = TypeVar("T")
 
 _MOST_FILES = 1_048_576
 _TRIM_SECONDS = 5.0
-_STDERR = 2
 
 
 def run(main: Callable[[Diagnostics], Awaitable[T]], *, keep_file_limit: bool = False) -> T:
@@ -45,11 +44,11 @@ def run(main: Callable[[Diagnostics], Awaitable[T]], *, keep_file_limit: bool = 
 def stop_on_signal() -> asyncio.Event:
     """Set by the first SIGTERM or SIGINT, or when our terminal closes. A second signal exits at once."""
     stop = asyncio.Event()
-    had_terminal = os.isatty(_STDERR)
+    had_terminal = _has_terminal()
 
     def on_hang_up() -> None:
         """Any other SIGHUP asks for a new certificate, which the next connection gets without being asked."""
-        if had_terminal and not os.isatty(_STDERR):
+        if had_terminal and not _has_terminal():
             stop.set()
 
     def on_signal(number: int) -> None:
@@ -61,6 +60,10 @@ def stop_on_signal() -> asyncio.Event:
         asyncio.get_running_loop().add_signal_handler(number, on_signal, number)
     asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, on_hang_up)
     return stop
+
+
+def _has_terminal() -> bool:
+    return any(map(os.isatty, range(3)))
 
 
 def _keep_giving_memory_back() -> None:

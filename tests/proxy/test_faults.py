@@ -9,7 +9,8 @@ import time
 import httpx
 import pytest
 
-from tests.rig.client import STREAM_REQUEST, connect, fill, post, read_to_close, read_until
+from tests.rig import tls
+from tests.rig.client import STREAM_REQUEST, connect, fill, handshake, post, read_to_close, read_until
 from tests.rig.process import serve
 from tests.rig.programs import eventually
 from tests.rig.upstream import (
@@ -17,6 +18,9 @@ from tests.rig.upstream import (
     DONE,
     LAST_CHUNK,
     STREAM_HEAD,
+    SWITCH,
+    answer,
+    chat_body,
     chat_event,
     chunk,
     response,
@@ -58,8 +62,9 @@ def refusing_url():
         then(STREAM_HEAD + chunk(EVENT), "reset"),
         then(STREAM_HEAD + chunk(EVENT) + b"not a chunk size\r\n", "wait_for_hang_up"),
         then(b"HTTP/1.1 200 OK\r\nContent-Length: 9999\r\n\r\n" + EVENT, "close"),
+        then(STREAM_HEAD + chunk(EVENT) + b"0\r\nX: " + b"x" * 2_000_000, "wait_for_hang_up"),
     ],
-    ids=["close", "reset", "bad framing", "short body"],
+    ids=["close", "reset", "bad framing", "short body", "endless trailers"],
 )
 def test_a_broken_upstream_breaks_the_client_after_what_arrived(sidecar, upstream, script):
     upstream.script = script
@@ -187,6 +192,11 @@ def test_an_answer_during_the_upload_reaches_the_client(sidecar, upstream):
         (then(b"", "close"), "disconnected"),
         (then(b"SSH-2.0-OpenSSH\r\n\r\n", "wait_for_hang_up"), "invalid_response"),
         (then(b"HTTP/1.1 200 OK\r\nContent-Length: 1\r\nContent-Length: 2\r\n\r\nok", "close"), "invalid_response"),
+        (then(STREAM_HEAD[:-2] + b"Content-Length: 1\r\n\r\n" + LAST_CHUNK, "close"), "invalid_response"),
+        (
+            then(b"HTTP/1.1 200 OK\r\nContent-Length: 5\r\n" + STREAM_HEAD[17:] + LAST_CHUNK, "close"),
+            "invalid_response",
+        ),
         (then(b"HTTP/1.1 200 OK\r\nX: " + b"x" * 2_000_000, "wait_for_hang_up"), "invalid_response"),
         (
             then(b"HTTP/1.1 101 Unasked\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n", "wait_for_hang_up"),
@@ -254,3 +264,58 @@ def test_silence_is_a_stall_but_a_long_call_is_not():
                 ("cut_off", "timeout"),
                 ("cancelled", "client_streaming"),
             ]
+
+
+def test_an_upload_that_moves_is_no_stall_and_one_that_stops_is_blamed_on_whoever_stopped_it(upstream):
+    head = b"POST %s HTTP/1.1\r\nHost: localhost\r\nTransfer-Encoding: chunked\r\n\r\n" % CHAT.encode()
+    upstream.script, ended = answer(response(chat_body())), threading.Event()
+    with serve(upstream.url, *tls.trusting(), "--idle-timeout", "0.6") as sidecar:
+        with connect(sidecar, head) as sock:
+            for _ in range(30):
+                sock.sendall(chunk(b" "))
+                time.sleep(0.05)
+            sock.sendall(LAST_CHUNK)
+            read_until(sock, chat_body())
+        with connect(sidecar, head + chunk(b"{")):
+            assert stop_of(sidecar.records(2)[1]) == ("cancelled", "client_waiting")
+        upstream.script = lambda call: (ended.wait(60), call.close())
+        assert sidecar.call(CHAT, b" " * 50_000_000).status == 504
+        ended.set()
+
+
+def test_a_client_that_never_takes_the_last_bytes_is_let_go(upstream):
+    upstream.script = answer(response(b"x" * 1_000_000))
+    with serve(upstream.url, *tls.trusting(), "--idle-timeout", "0.5") as sidecar, socket.socket() as sock:
+        sock.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
+        sock.connect(sidecar.address)
+        sock.sendall(post(path="/x", extra=b"Connection: close\r\n"))
+        eventually(lambda: sidecar.total("whystop_requests_total") == 1)
+        eventually(lambda: sidecar.total("whystop_requests_in_flight") == 0)
+
+
+@pytest.mark.parametrize("who_gives_up", ["client_waiting", "shutdown"])
+def test_a_call_that_ends_while_we_connect_is_recorded_with_its_model(who_gives_up):
+    with socket.create_server(("127.0.0.1", 0)) as silent:  # it never starts the TLS handshake
+        url = f"https://127.0.0.1:{silent.getsockname()[1]}"
+        with serve(url, "--connect-timeout", "600", "--shutdown-grace", "0") as sidecar:
+            sock, (ours, _) = connect(sidecar, post()), silent.accept()
+            sidecar.stop() if who_gives_up == "shutdown" else sock.close()
+            read_to_close(ours)
+            record = sidecar.records(1)[0]
+            assert (*stop_of(record), record["model"]) == ("cancelled", who_gives_up, "m")
+
+
+def test_a_websocket_is_idle_only_when_neither_side_sends(upstream):
+    upstream.script = lambda call: (
+        call.send(SWITCH),
+        call.reader.read(60),
+        call.send(b"heard"),
+        call.wait_for_hang_up(),
+    )
+    with serve(upstream.url, *tls.trusting(), "--idle-timeout", "0.6") as sidecar:
+        sock = connect(sidecar, handshake())
+        read_until(sock, SWITCH)
+        for _ in range(30):
+            sock.sendall(b"\x8a\x00")
+            time.sleep(0.05)
+        assert read_to_close(sock) == b"heard"

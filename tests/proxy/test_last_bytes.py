@@ -9,8 +9,8 @@ from contextlib import contextmanager, suppress
 import pytest
 
 from tests.rig import tls
-from tests.rig.client import handshake, post, read_until
-from tests.rig.process import serve
+from tests.rig.client import connect, handshake, post, read_until
+from tests.rig.process import patched, serve
 from tests.rig.programs import eventually
 from tests.rig.upstream import SWITCH, chat_body, response, scripted
 
@@ -104,3 +104,23 @@ def test_of_a_websocket_whose_client_sends_and_leaves(relay):
         sock.sendall(b"x" * 8_000_000)
         sock.close()
         assert eventually(lambda: received) == [8_000_000]
+
+
+def test_of_a_websocket_client_that_leaves_while_we_still_hold_them():
+    def script(call):
+        call.send(SWITCH)
+        left.wait(60)
+        received.append(len(call.reader.read()))
+
+    left, received = threading.Event(), []
+    holds_any_amount = "from whystop.proxy.upstream import UpstreamConnection as C; C.pause_writing = lambda self: None"
+    with (
+        scripted(script, tls=tls.server_context()) as upstream,
+        serve(upstream.url, *tls.trusting(), command=patched(holds_any_amount)) as sidecar,
+    ):
+        with connect(sidecar, handshake()) as sock:
+            read_until(sock, SWITCH)
+            sock.sendall(b"x" * 20_000_000)
+        eventually(lambda: sidecar.total("whystop_requests_in_flight") == 0)
+        left.set()
+        assert eventually(lambda: received) == [20_000_000]

@@ -10,7 +10,7 @@ import brotli
 import pytest
 
 from tests.rig import tls
-from tests.rig.client import STREAM_REQUEST, connect, post, read_until
+from tests.rig.client import STREAM_REQUEST, connect, post, read_to_close, read_until
 from tests.rig.process import memory, patched, serve
 from tests.rig.programs import eventually
 from tests.rig.upstream import CHAT, DONE, STREAM_HEAD, answer, chat_body, chat_event, chunk, response, scripted
@@ -186,3 +186,13 @@ def test_what_each_open_stream_holds(protocol, count, prompt_size, most):
         return each
 
     assert asyncio.run(main()) <= most
+
+
+def test_connections_that_have_closed_leave_nothing_behind(sidecar):
+    def memory_after(connections):
+        for _ in range(connections):
+            read_to_close(connect(sidecar, b"GET / HTTP/1.0\r\nHost: refused.example\r\n\r\n"))
+        return memory(sidecar.process.pid)
+
+    before = memory_after(2000)
+    assert memory_after(4000) - before < 5 * MB

@@ -3,14 +3,15 @@
 import base64
 import select
 import socket
+import ssl
 from urllib.request import getproxies_environment
 
 import pytest
 from yarl import URL
 
 from tests.rig import tls
-from tests.rig.client import connect, handshake, read_until
-from tests.rig.process import running, serve
+from tests.rig.client import connect, handshake, read_to_close, read_until
+from tests.rig.process import patched, running, serve
 from tests.rig.upstream import CHAT, SWITCH, answer, chat_body, response, scripted
 from whystop.proxy.dialing import proxy_for
 
@@ -73,6 +74,61 @@ def test_https_proxy_is_used_with_its_credentials():
         assert len(proxy.calls) == len(upstream.connections)
         assert proxy.calls[0].headers["proxy-authorization"] == "Basic " + base64.b64encode(b"me:pw").decode()
         assert not any("proxy-authorization" in call.headers for call in upstream.calls)
+
+
+def test_a_proxy_that_itself_speaks_tls():
+    with secure_upstream() as upstream, scripted(tunnel, tls=tls.server_context()) as proxy:
+        with serve(upstream.url, *tls.trusting(), env={"HTTPS_PROXY": proxy.url}) as sidecar:
+            assert_relays(sidecar)
+        assert len(proxy.calls) == 3
+
+
+def test_an_upstream_that_knows_only_tls_1_2():
+    context = tls.server_context()
+    context.maximum_version = ssl.TLSVersion.TLSv1_2
+    with scripted(http_or_echo, tls=context) as upstream, serve(upstream.url, *tls.trusting()) as sidecar:
+        assert_relays(sidecar)
+
+
+def resolving_to(*ports):
+    """A command that finds every name at these ports of 127.0.0.1."""
+    return patched(f"""
+import socket, whystop.proxy.dialing as dialing
+async def addresses_of(host, port):
+    return [(socket.AF_INET, socket.SOCK_STREAM, 6, "", ("127.0.0.1", port)) for port in {ports}]
+dialing._addresses_of = addresses_of
+""")
+
+
+@pytest.mark.parametrize("first_address", ["refuses", "is silent"])
+def test_the_next_address_of_a_name_is_tried(first_address):
+    with secure_upstream("localhost") as upstream, socket.socket() as dead, socket.socket() as filler:
+        dead.bind(("127.0.0.1", 0))
+        if first_address == "is silent":  # as its queue is full
+            dead.listen(0)
+            filler.connect(dead.getsockname())
+        command = resolving_to(dead.getsockname()[1], upstream.port)
+        with serve(f"https://localhost:{upstream.port}", *tls.trusting(), command=command) as sidecar:
+            assert_relays(sidecar)
+
+
+@pytest.mark.parametrize("rest", [b"", b"\x81\x02ho"])
+def test_frames_that_do_not_wait_for_the_handshake_pass_after_it(rest):
+    with (
+        secure_upstream() as upstream,
+        serve(upstream.url, *tls.trusting()) as sidecar,
+        connect(sidecar, handshake() + b"\x81\x02hi") as sock,
+    ):
+        sock.sendall(rest)
+        assert read_until(sock, b"\x02hi" + rest) == SWITCH + b"\x81\x02hi" + rest
+
+
+def test_bytes_behind_a_refused_handshake_never_reach_the_upstream():
+    with scripted(answer(response(b"no", 403))) as upstream, serve(upstream.url) as sidecar:
+        smuggled = b"GET /smuggled HTTP/1.1\r\nHost: localhost\r\n\r\n"
+        assert read_to_close(connect(sidecar, handshake() + smuggled)).endswith(b"no")
+        assert sidecar.stop() == 0
+        assert [call.target for call in upstream.calls] == ["/socket"]
 
 
 def test_a_proxy_that_refuses_is_named_as_the_cause(upstream):

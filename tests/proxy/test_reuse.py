@@ -1,7 +1,9 @@
 """An upstream sees connections opened, reused and closed as the client itself would do it."""
 
+import sys
 import threading
 import time
+from pathlib import Path
 
 import httpx
 import pytest
@@ -150,3 +152,15 @@ def test_a_client_that_takes_turns_between_routes(longest_set_aside, connections
                 ask(sock, path=path)
         assert ([call.target for call in a.calls], [call.target for call in b.calls]) == (["/1"] * 3, ["/2"] * 3)
         assert len(a.connections) == len(b.connections) == connections
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
+def test_the_kernel_keeps_a_silent_upstream_connection_alive(sidecar, upstream):
+    def timer_of_our_side():
+        ports = f":{upstream.connections[-1][1]:04X} 0100007F:{upstream.port:04X} "
+        return next(row.split()[5] for row in Path("/proc/net/tcp").read_text().splitlines() if ports in row)
+
+    upstream.script = answer(OK)
+    with connect(sidecar) as sock:
+        ask(sock)
+        eventually(lambda: timer_of_our_side().startswith("02:"))  # the keep-alive timer

@@ -8,11 +8,14 @@ from contextlib import contextmanager
 
 import pytest
 from websockets.exceptions import ConnectionClosed
+from websockets.frames import Frame, Opcode
 from websockets.sync import client, server
 
 from tests.rig import tls
+from tests.rig.client import connect, handshake, read_until
 from tests.rig.process import serve
 from tests.rig.programs import eventually
+from tests.rig.upstream import SWITCH, scripted
 
 PATIENCE = 60
 REALTIME, LIVE = "/v1/realtime?model=m", "/ws/Service.BidiGenerateContent"
@@ -125,6 +128,23 @@ def test_a_user_who_speaks_past_the_grace_gets_a_close_frame_and_a_record(path):
         start_speaking(path, user, model)
         assert sidecar.stop() == 0
         assert (close_code(user), close_code(model)) == (1001, 1001)
+        assert stops(sidecar) == [("cancelled", "shutdown")]
+
+
+def test_an_upstream_that_hangs_up_on_our_close_frame_is_not_blamed():
+    def script(call):
+        call.send(SWITCH)
+        call.reader.read(len(speech) + 8)
+        call.close()
+
+    speech = Frame(Opcode.TEXT, json.dumps(OPENINGS[REALTIME][2]).encode()).serialize(mask=True)
+    with (
+        scripted(script, tls=tls.server_context()) as upstream,
+        serve(upstream.url, *tls.trusting(), "--shutdown-grace", "0") as sidecar,
+        connect(sidecar, handshake(REALTIME) + speech) as sock,
+    ):
+        read_until(sock, SWITCH)
+        assert sidecar.stop() == 0
         assert stops(sidecar) == [("cancelled", "shutdown")]
 
 

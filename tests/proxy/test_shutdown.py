@@ -1,14 +1,16 @@
+import os
 import signal
 import subprocess
 import threading
 
 import pytest
 
-from tests.rig.client import connect, fill, post, read_to_close, read_until
+from tests.rig import tls
+from tests.rig.client import connect, fill, handshake, post, read_to_close, read_until
 from tests.rig.collector import collecting, spans_in
-from tests.rig.process import serve
+from tests.rig.process import patched, serve
 from tests.rig.programs import eventually
-from tests.rig.upstream import CHAT, DONE, LAST_CHUNK, STREAM_HEAD, chat_event, chunk, scripted
+from tests.rig.upstream import CHAT, DONE, LAST_CHUNK, STREAM_HEAD, SWITCH, chat_event, chunk, scripted
 
 
 @pytest.fixture
@@ -21,7 +23,7 @@ def held():
         upstream.release.wait(60)
         call.send(chunk(chat_event("", "stop") + DONE) + LAST_CHUNK)
 
-    with scripted(script) as upstream:
+    with scripted(script, tls=tls.server_context()) as upstream:
         upstream.release = threading.Event()
         yield upstream
         upstream.release.set()
@@ -39,7 +41,10 @@ def begin_shutdown(sidecar):
 
 
 def test_calls_in_flight_finish_while_readiness_fails(held):
-    with collecting() as (env, exports), serve(held.url, "--shutdown-grace", "600", env=env) as sidecar:
+    with (
+        collecting() as (env, exports),
+        serve(held.url, *tls.trusting(), "--shutdown-grace", "600", env=env) as sidecar,
+    ):
         idle, sock = connect(sidecar), open_stream(sidecar)
         begin_shutdown(sidecar)
         with pytest.raises(OSError, match="503"):
@@ -54,7 +59,7 @@ def test_calls_in_flight_finish_while_readiness_fails(held):
 
 
 def test_calls_that_outlast_the_grace_are_cut_and_recorded(held):
-    with serve(held.url, "--shutdown-grace", "0.2") as sidecar:
+    with serve(held.url, *tls.trusting(), "--shutdown-grace", "0.2") as sidecar:
         sock = open_stream(sidecar)
         assert sidecar.stop() == 0
         assert not read_to_close(sock).endswith(LAST_CHUNK)
@@ -77,19 +82,80 @@ def test_a_client_that_has_stopped_reading_is_recorded_too():
 
 def test_a_websocket_between_turns_does_not_hold_the_exit_up():
     def script(call):
-        call.send(b"HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n")
+        call.send(SWITCH)
         call.wait_for_hang_up()
 
-    handshake = b"GET /v1/responses HTTP/1.1\r\nHost: localhost\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n"
     with scripted(script) as upstream, serve(upstream.url, "--shutdown-grace", "600") as sidecar:
-        with connect(sidecar, handshake) as sock:
+        with connect(sidecar, handshake("/v1/responses")) as sock:
             read_until(sock, b"\r\n\r\n")
             assert sidecar.stop() == 0
         assert sidecar.records() == []
 
 
+def test_a_close_frame_waits_for_the_end_of_the_frame_that_is_under_way():
+    def script(call):
+        call.send(SWITCH + b"\x81\x04ab")
+        told.append(call.reader.read(8))
+        call.send(b"cd\x81\x04late")
+        call.wait_for_hang_up()
+
+    told, command = [], patched("import whystop.proxy.websocket as websocket; websocket.CLOSING_SECONDS = 600")
+    with scripted(script) as upstream, serve(upstream.url, "--shutdown-grace", "0", command=command) as sidecar:
+        sock = connect(sidecar, handshake())
+        read_until(sock, b"\x04ab")
+        sidecar.process.terminate()
+        assert read_until(sock, b"\x03\xe9") == b"cd\x88\x02\x03\xe9"
+    start, mask, code = told[0][:2], told[0][2:4], told[0][6:]
+    assert (start, int.from_bytes(mask) ^ int.from_bytes(code)) == (b"\x88\x82", 1001)
+
+
+def test_a_websocket_that_is_already_closing_gets_no_second_close_frame():
+    goodbye = b"\x88\x02\x03\xe8"
+    with (
+        scripted(lambda call: (call.send(SWITCH + goodbye), call.wait_for_hang_up())) as upstream,
+        serve(upstream.url, "--shutdown-grace", "0") as sidecar,
+    ):
+        sock = connect(sidecar, handshake())
+        read_until(sock, goodbye)
+        assert (sidecar.stop(), read_to_close(sock)) == (0, b"")
+
+
+def test_a_request_on_an_open_connection_is_served_during_the_drain(held):
+    with serve(held.url, *tls.trusting(), "--shutdown-grace", "600") as sidecar:
+        idle, _streaming = connect(sidecar), open_stream(sidecar)
+        begin_shutdown(sidecar)
+        sidecar.admin("/healthz")
+        with pytest.raises(ConnectionRefusedError):
+            connect(sidecar)
+        idle.sendall(post())
+        assert b"Connection: close" in read_until(idle, chat_event())
+        held.release.set()
+        assert read_to_close(idle).endswith(LAST_CHUNK)
+        assert sidecar.process.wait(30) == 0
+
+
+def test_sighup_ends_nothing(held):
+    with serve(held.url, *tls.trusting(), stdin=subprocess.DEVNULL) as sidecar, open_stream(sidecar) as sock:
+        sidecar.process.send_signal(signal.SIGHUP)
+        assert [sidecar.admin("/readyz") for _ in range(2)] == ["ready\n"] * 2
+        held.release.set()
+        read_until(sock, LAST_CHUNK)
+
+
+def test_the_sighup_of_a_terminal_that_has_closed_starts_the_drain(held):
+    window, terminal = os.openpty()
+    with serve(held.url, *tls.trusting(), stdin=terminal) as sidecar, open_stream(sidecar) as sock:
+        os.close(window)
+        os.close(terminal)
+        sidecar.process.send_signal(signal.SIGHUP)
+        eventually(lambda: "finishing" in sidecar.stderr())
+        held.release.set()
+        assert read_to_close(sock).endswith(LAST_CHUNK)
+        assert sidecar.process.wait(30) == 0
+
+
 def test_a_second_signal_exits_at_once(held):
-    with serve(held.url, "--shutdown-grace", "600") as sidecar, open_stream(sidecar):
+    with serve(held.url, *tls.trusting(), "--shutdown-grace", "600") as sidecar, open_stream(sidecar):
         begin_shutdown(sidecar)
         sidecar.process.send_signal(signal.SIGINT)
         assert sidecar.process.wait(30) == 128 + signal.SIGINT

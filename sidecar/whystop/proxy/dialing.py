@@ -19,7 +19,7 @@ from whystop.proxy.opening import Opening
 from whystop.proxy.responses import InvalidResponseError, ResponseParser
 
 _NEXT_ADDRESS_AFTER = 0.25  # seconds, as RFC 8305 advises
-_KEEP_ADDRESSES = 10.0  # seconds
+_KEEP_ADDRESSES = 1.0  # seconds; short, so that a name still spreads connections over its addresses
 
 
 class ConnectError(Exception):
@@ -30,7 +30,10 @@ class ConnectError(Exception):
 
 
 def proxy_for(url: URL, proxies: Mapping[str, str]) -> URL | None:
-    """`proxies` is what `urllib.request.getproxies_environment` gives."""
+    """`proxies` is what `urllib.request.getproxies_environment` gives.
+
+    Its documented twin, and that of `proxy_bypass_environment`, would also obey macOS's system settings.
+    """
     kind = url.scheme if url.scheme in proxies else "all"
     proxy = proxies.get(kind)
     if not proxy or proxy_bypass_environment(f"{url.host}:{url.port}", proxies):

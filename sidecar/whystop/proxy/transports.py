@@ -37,11 +37,12 @@ def has_unsent_bytes(transport: asyncio.Transport) -> bool:
 async def until_sent(transport: asyncio.Transport, patience: float) -> None:
     """Aborts the connection if its peer has not taken everything within `patience` seconds."""
     pause = 0.001
-    while not transport.is_closing() and has_unsent_bytes(transport):
-        await asyncio.sleep(pause)
-        patience -= pause
+    while has_unsent_bytes(transport):
         if patience < 0:
             transport.abort()
+            return
+        await asyncio.sleep(pause)
+        patience -= pause
         pause = min(2 * pause, _LONGEST_POLL)
 
 
