@@ -1,4 +1,4 @@
 """Generates the Grafana dashboards and the Prometheus rules. Run `python -m dashboards` and commit what it writes.
 
-`counting` turns counters into counts and `shares` says what is divided by what. Dashboards and rules share both.
+`shares` says what is divided by what, and `sides` says whose an error is. Dashboards and rules use both.
 """

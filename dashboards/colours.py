@@ -1,8 +1,10 @@
-"""One colour for each reason, wherever it appears: warm for trouble, cool for normal ends."""
+"""One colour for each reason and each side, wherever it appears: warm for trouble, cool for normal ends."""
+
+from collections.abc import Mapping
 
 from whystop.stops.vocabulary import Reason
 
-REASON_COLOURS = {
+REASON_COLOURS: Mapping[str, str] = {
     Reason.ERROR: "#C4162A",
     Reason.CUT_OFF: "#FF7383",
     Reason.CANCELLED: "#B0A18F",
@@ -18,3 +20,11 @@ REASON_COLOURS = {
     Reason.STOP_SEQUENCE: "#96D98D",
     Reason.END_TURN: "#37872D",
 }
+SIDE_COLOURS = {
+    "caller": "#FF9830",
+    "quota": "#F2CC0C",
+    "provider": "#C4162A",
+    "network": "#8F3BB8",
+    "whystop": "#A0522D",
+}
+COLOURS = {"reason": REASON_COLOURS, "side": SIDE_COLOURS}  # by label

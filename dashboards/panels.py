@@ -9,14 +9,12 @@ from grafana_foundation_sdk.models import common
 from grafana_foundation_sdk.models import dashboard as model
 from grafana_foundation_sdk.models.prometheus import PromQueryFormat
 
-from dashboards.colours import REASON_COLOURS
+from dashboards.colours import COLOURS
 from dashboards.queries import share_in_range
 from dashboards.shares import Share
 
 DATA_SOURCE = model.DataSourceRef(type_val="prometheus", uid="${datasource}")
 SHARE = "percentunit"
-
-_STEPS_IN_RANGE = 120  # bounds the work of a total, however long the time range
 
 Panel = stat.Panel | table.Panel | timeseries.Panel
 P = TypeVar("P", stat.Panel, table.Panel, timeseries.Panel)
@@ -37,7 +35,6 @@ def number(title: str, description: str, query: str, unit: str, *, limit: float 
         _described(stat.Panel(), title, description, unit)
         .span(4)
         .height(4)
-        .max_data_points(_STEPS_IN_RANGE)
         .with_target(_query(query, 0).instant())
         .reduce_options(options.ReduceDataOptions().calcs(["lastNotNull"]))
         .graph_mode(common.BigValueGraphMode.NONE)
@@ -65,9 +62,11 @@ def graph(
         panel.stacking(options.StackingConfig().mode(common.StackingMode.NORMAL)).fill_opacity(60)
     for index, (legend, query) in enumerate(lines.items()):
         panel.with_target(_query(query, index).range().legend_format(legend).exemplar(exemplars))
-    if "{{reason}}" in lines:
-        for reason, colour in REASON_COLOURS.items():
-            panel.override_by_name(reason, [model.DynamicConfigValue("color", {"mode": "fixed", "fixedColor": colour})])
+    for label, colours in COLOURS.items():
+        if "{{" + label + "}}" in lines:
+            for value, colour in colours.items():
+                fixed = model.DynamicConfigValue("color", {"mode": "fixed", "fixedColor": colour})
+                panel.override_by_name(value, [fixed])
     return panel
 
 
@@ -83,7 +82,6 @@ def ranking(title: str, description: str, labels: str, *columns: Column) -> tabl
     }
     panel = (
         _described(table.Panel(), title, description, "string")  # or a model named 3.10 would show as a number
-        .max_data_points(_STEPS_IN_RANGE)
         .filterable(True)
         .with_transformation(model.DataTransformerConfig(id_val="merge", options={}))
         .with_transformation(model.DataTransformerConfig(id_val="organize", options=arrangement))
@@ -92,11 +90,11 @@ def ranking(title: str, description: str, labels: str, *columns: Column) -> tabl
     for index, column in enumerate(columns):
         panel.with_target(_query(column.query, index).instant().format(PromQueryFormat.TABLE))
         panel.override_by_name(column.title, [model.DynamicConfigValue("unit", column.unit)])
-    if "reason" in label_names:
-        colours = {reason: {"color": colour} for reason, colour in REASON_COLOURS.items()}
+    for label in (name for name in label_names if name in COLOURS):
+        colours = {value: {"color": colour} for value, colour in COLOURS[label].items()}
         mappings = model.DynamicConfigValue("mappings", [{"type": "value", "options": colours}])
         as_colour = model.DynamicConfigValue("custom.cellOptions", {"type": "color-text"})
-        panel.override_by_name("reason", [mappings, as_colour])
+        panel.override_by_name(label, [mappings, as_colour])
     return panel
 
 

@@ -2,14 +2,12 @@
 
 from dataclasses import dataclass
 
-from dashboards.counting import Step, added_up, block, gained, selector, sum_by
+from dashboards.promql import ratio, selector, sum_by
 from dashboards.shares import STOPS, Share
 
 TARGETS = 'job=~"$job", namespace=~"$namespace"'
 CALLS = f'{TARGETS}, provider=~"$provider", model=~"$model"'
-
-_RANGE_STEP = Step("$__interval", "$__interval_ms / 1000")
-_GRAPH_STEP = Step("$__rate_interval", "$__rate_interval_ms / 1000")
+GROUP = "$group"  # the label that the viewer chose to group by
 
 
 @dataclass(frozen=True)
@@ -24,30 +22,30 @@ class Count:
         return Count(self.metric, alternatives, self.scope)
 
     def in_range(self, by: str = "") -> str:
-        return added_up(self._gained(_RANGE_STEP, by), _RANGE_STEP, "$__range")
+        return self._sum("increase", "$__range", by)
 
-    def recently(self, by: str = "") -> str:
-        return self._gained(_GRAPH_STEP, by)
+    def rounded(self, by: str = "") -> str:
+        """`increase()` estimates, and a fraction of a call would only puzzle."""
+        return f"round({self.in_range(by)})"
+
+    def per_second(self, by: str = "") -> str:
+        return self._sum("rate", "$__rate_interval", by)
 
     def per_minute(self, by: str = "") -> str:
-        return f"{self.recently(by)} * 60 / ({_GRAPH_STEP.seconds})"
+        return f"{self.per_second(by)} * 60"
 
-    def _gained(self, step: Step, by: str) -> str:
+    def _sum(self, function: str, window: str, by: str) -> str:
         series = (selector(self.metric, self.scope, matchers) for matchers in self.alternatives)
-        return sum_by(by, " or ".join(gained(one, step, TARGETS) for one in series))
+        return sum_by(by, *(f"{function}({one}[{window}])" for one in series))
 
 
 ALL_STOPS = Count(STOPS)
 COST = Count("whystop_estimated_cost_usd_total")
+MISROUTED = Count("whystop_refused_requests_total", scope=TARGETS)
 
 
 def or_zero(expression: str) -> str:
     return f"{expression} or vector(0)"
-
-
-def ratio(part: str, whole: str) -> str:
-    """With no traffic there is no value: 0% would claim that all is well."""
-    return f"{block(part)} / {block(f'{whole} > 0')}"
 
 
 def share_in_range(share: Share, by: str = "") -> str:
@@ -56,10 +54,9 @@ def share_in_range(share: Share, by: str = "") -> str:
 
 
 def share_over_time(share: Share) -> str:
-    return ratio(or_zero(ALL_STOPS.where(*share.part).recently()), ALL_STOPS.where(*share.whole).recently())
+    return ratio(or_zero(ALL_STOPS.where(*share.part).per_second()), ALL_STOPS.where(*share.whole).per_second())
 
 
 def quantile(rank: float, histogram: str, *matchers: str, by: str = "") -> str:
-    """Plain `rate()` will do: buckets are many, and a missed first call hardly moves a quantile."""
     rates = f"rate({selector(f'{histogram}_bucket', *matchers)}[$__rate_interval])"
     return f"histogram_quantile({rank}, {sum_by(f'le, {by}' if by else 'le', rates)}) >= 0"

@@ -1,109 +1,133 @@
-"""Recording and alert rules. docs/alerts.md is their runbook."""
+"""The alerts, in groups with the series that they read. docs/alerts.md is their runbook."""
 
-from dashboards import shares
-from dashboards.counting import Step, added_up, block, gained, selector, sidecars_up, sum_by
-from dashboards.shares import Share, Stops
+from dashboards import recordings, shares
+from dashboards.conditions import MIN_IN_AN_OUTAGE, any_of, hang, lasting, outage
+from dashboards.promql import block, selector, sidecars_up, sum_by
+from dashboards.recordings import BY_MODEL, BY_SERVICE, FAILURES, FAULTS, UNMAPPED, Rule, by_model
+from dashboards.shares import Share
+from dashboards.sides import QUOTA
 
-MIN_CALLS = 20
-MIN_AFFECTED = 3  # so that one unlucky call in a quiet period wakes nobody
 LOW_HEADROOM = 0.1
 
-_PERIOD = "10m"
-_STEP = Step("30s", "30")
-_HOLD = "5m"
-_BY_MODEL = "job, namespace, provider, model"
-
-_STOPS = f"model_reason:whystop_stop_reasons:increase{_PERIOD}"
-_UNMAPPED = f"raw_reason:whystop_unmapped:increase{_PERIOD}"
-_FAULTS = f"dialect_fault:whystop_reader_faults:increase{_PERIOD}"
-
-# Models and raw values come from the wire, so messages quote them.
-_MODEL = '{{ $labels.provider }} model {{ $labels.model | printf "%q" }}'
+# Services, models and raw values can come from the wire, so messages quote them.
+_SERVICE = '{{ if $labels.service }}Service {{ $labels.service | printf "%q" }}{{ else }}Job {{ $labels.job }}{{ end }}'
+_MODEL = _SERVICE + ', {{ $labels.provider }} model {{ $labels.model | printf "%q" }}'
 _RAW_REASON = '{{ $labels.raw_reason | printf "%q" }}'
 _PERCENT = "{{ $value | humanizePercentage }}"
 
-Rule = dict[str, object]
+_WARNINGS = (
+    ("WhystopTruncationHigh", shares.TRUNCATED, "Many answers are truncated."),
+    ("WhystopRefusalsHigh", shares.REFUSED, "Many calls are filtered or refused."),
+    ("WhystopCutOffHigh", shares.CUT_OFF, "Many answers are cut off."),
+    ("WhystopCancellationsHigh", shares.GIVEN_UP, "Many callers give up waiting."),
+    ("WhystopToolCallsBroken", shares.BROKEN_CALLS, "Many tool calls are broken."),
+    ("WhystopAnswersGarbled", shares.GARBLED, "Many answers loop or are not valid JSON."),
+    ("WhystopPromptsCut", shares.PROMPT_CUT, "The server drops part of many prompts."),
+    ("WhystopNotReading", shares.UNREAD, "The sidecar cannot tell why calls stop."),
+)
 
 
 def groups() -> list[dict[str, object]]:
-    # One group, so that each rule sees what those before it recorded in the same round.
-    return [{"name": "whystop", "rules": [*_recordings(), *_alerts()]}]
+    # A rule sees what those before it in its group recorded in the same round, so all that pages is in one group.
+    rules = {"whystop": _pages(), "whystop-sidecars": _sidecars()}
+    for share in (shares.FAILED, shares.EMPTY):
+        rules[f"whystop-{share.name}"] = _recordings(share)
+    for name, share, summary in _WARNINGS:
+        rules[f"whystop-{share.name}"] = [*_recordings(share), _warning(name, share, summary)]
+    return [{"name": name, "interval": "30s", "rules": members} for name, members in rules.items()]
 
 
-def _recordings() -> list[Rule]:
-    def count(series: str, labels: str) -> str:
-        return added_up(sum_by(labels, gained(series, _STEP)), _STEP, _PERIOD)
-
-    expressions = {
-        _STOPS: count(shares.STOPS, f"{_BY_MODEL}, reason, detail"),
-        _UNMAPPED: count(selector(shares.STOPS, shares.UNMAPPED), "job, namespace, provider, raw_reason"),
-        _FAULTS: count("whystop_reader_faults_total", "job, namespace, dialect, fault"),
-    }
-    for share in shares.SHARES:
-        part, whole = _recorded(share.part), _recorded(share.whole)
-        expressions[_ratio(share)] = block(f"{part}\nor 0 * {whole}") + f"\n/ ({whole} > 0)"
-    return [{"record": name, "expr": expression} for name, expression in expressions.items()]
-
-
-def _alerts() -> list[Rule]:
+def _pages() -> list[Rule]:
+    assert shares.FAILED.limit
+    failing = block(any_of(*outage(FAILURES), *lasting(FAILURES, shares.FAILED.limit)))
+    spent = selector(FAILURES.count("1h"), f'side="{QUOTA}"')
     return [
-        _share_alert("WhystopTruncationHigh", shares.TRUNCATED, "Many answers are truncated."),
-        _share_alert("WhystopRefusalsHigh", shares.REFUSED, "Many calls are filtered or refused."),
-        _share_alert("WhystopCutOffHigh", shares.CUT_OFF, "Many answers are cut off."),
-        _share_alert("WhystopErrorsHigh", shares.FAILED, "Many calls fail.", severity="critical"),
+        *recordings.stops(),
+        *recordings.failures(),
+        *recordings.share("stalled", shares.STALLED, shares.ALL),
+        recordings.unanswered(),
+        recordings.quick(),
         _alert(
-            "WhystopNewUnmappedValue",
-            f"max_over_time({_UNMAPPED}[1h]) > 0\nunless max_over_time({_UNMAPPED}[7d] offset 1h) > 0",
-            "A provider sent a stop value that no table lists.",
-            f"{{{{ $labels.provider }}}} sent {_RAW_REASON}. Look it up and map it under [reasons].",
-            severity="info",
-            hold="0s",
-        ),
-        _alert(
-            "WhystopRateLimitLow",
-            f"min by ({_BY_MODEL}, limit) (whystop_rate_limit_remaining_ratio) < {LOW_HEADROOM}",
-            "A rate limit is nearly used up.",
-            f"{_MODEL}: {_PERCENT} of the limit on {{{{ $labels.limit }}}} is left. Slow down or raise the quota.",
-        ),
-        _alert(
-            "WhystopDown",
-            f"{sidecars_up()} == 0",
-            "A sidecar does not answer scrapes.",
-            "{{ $labels.instance }} is down or unreachable. If it is down, calls through it fail.",
+            "WhystopErrorsHigh",
+            f"{failing}\nunless {spent}",
+            "Many calls fail.",
+            f"{_MODEL}: {_PERCENT} of recent calls failed. The cause is on the {{{{ $labels.side }}}} side.",
             severity="critical",
-            hold="2m",
         ),
-        _share_alert("WhystopNotReading", shares.UNREAD, "The sidecar cannot tell why calls stop."),
         _alert(
-            "WhystopReaderBug",
-            selector(_FAULTS, 'fault="bug"') + " > 0",
-            "The sidecar's reader raised an exception.",
-            "Reading {{ $labels.dialect }} failed; the calls were relayed all the same. Report the trace from stderr.",
-            hold="0s",
+            "WhystopQuotaSpent",
+            f"{failing}\nand {spent}",
+            "The credit or the allowance is spent.",
+            f"{_MODEL}: {_PERCENT} of recent calls were refused for quota. Retries will not help: pay, or switch keys.",
+            severity="critical",
+        ),
+        _alert(
+            "WhystopNoAnswers",
+            any_of(*outage(by_model("stalled")), hang()),
+            "Calls hang or break off.",
+            f"{_MODEL}: next to no call is answered. They hang, or break off. Check the provider and the network.",
+            severity="critical",
         ),
     ]
 
 
-def _ratio(share: Share) -> str:
-    return f"model:whystop_{share.name}:ratio{_PERIOD}"
+def _sidecars() -> list[Rule]:
+    def misrouted(window: str) -> str:
+        return sum_by(f"{BY_SERVICE}, cause", f"increase(whystop_refused_requests_total[{window}])")
+
+    # A value is new once for the whole fleet, and the alert names each service that meets it in that hour.
+    known = f"max_over_time({UNMAPPED}[7d] offset 1h) > 0"
+    return [
+        *recordings.reading(),
+        _alert(
+            "WhystopDown",
+            f"{sidecars_up()} == 0",
+            "A sidecar does not answer scrapes.",
+            f"{_SERVICE}: {{{{ $labels.instance }}}} is down or unreachable. If it is down, calls through it fail.",
+            severity="critical",
+            hold="2m",
+        ),
+        _alert(
+            "WhystopCallsMisrouted",
+            f"{misrouted('1h')} >= {MIN_IN_AN_OUTAGE}\nand {misrouted('10m')} > 0",
+            "The sidecar refuses requests that it has no route for.",
+            f"{_SERVICE}: requests are refused as {{{{ $labels.cause }}}}. Compare the base URL with the routes.",
+        ),
+        _alert(
+            "WhystopRateLimitLow",
+            f"min by ({BY_MODEL}, limit) (whystop_rate_limit_remaining_ratio) < {LOW_HEADROOM}",
+            "A rate limit is nearly used up.",
+            f"{_MODEL}: {_PERCENT} of the limit on {{{{ $labels.limit }}}} is left. Slow down or raise the quota.",
+            hold="5m",
+        ),
+        _alert(
+            "WhystopReaderBug",
+            selector(FAULTS, 'fault="bug"') + " > 0",
+            "The sidecar's reader raised an exception.",
+            f"{_SERVICE}: reading {{{{ $labels.dialect }}}} failed. Calls were relayed. Report the trace on stderr.",
+        ),
+        _alert(
+            "WhystopNewUnmappedValue",
+            f"max_over_time({UNMAPPED}[1h]) > 0\nunless on (provider, raw_reason) {known}",
+            "A provider sent a stop value that no table lists.",
+            f"{_SERVICE}: {{{{ $labels.provider }}}} sent {_RAW_REASON}. Look it up and map it under [reasons].",
+            severity="info",
+        ),
+    ]
 
 
-def _recorded(stops: Stops) -> str:
-    return sum_by(_BY_MODEL, " or ".join(selector(_STOPS, matchers) for matchers in stops))
+def _recordings(share: Share) -> list[Rule]:
+    return recordings.share(share.name, share.part, share.whole)
 
 
-def _share_alert(name: str, share: Share, summary: str, severity: str = "warning") -> Rule:
-    conditions = (
-        f"{_ratio(share)} > {share.limit}",
-        f"{_recorded(share.whole)} >= {MIN_CALLS}",
-        f"{_recorded(share.part)} >= {MIN_AFFECTED}",
-    )
-    description = f"{_MODEL}: {_PERCENT} of {share.meaning} in {_PERIOD}. {share.advice}"
-    return _alert(name, "\nand ".join(conditions), summary, description, severity=severity)
+def _warning(name: str, share: Share, summary: str) -> Rule:
+    assert share.limit
+    description = f"{_MODEL}: {_PERCENT} of recent {share.meaning}. {share.advice}"
+    return _alert(name, any_of(*lasting(by_model(share.name), share.limit)), summary, description)
 
 
 def _alert(
-    name: str, expression: str, summary: str, description: str, *, severity: str = "warning", hold: str = _HOLD
+    name: str, expression: str, summary: str, description: str, *, severity: str = "warning", hold: str = "0s"
 ) -> Rule:
     return {
         "alert": name,

@@ -7,6 +7,7 @@ from whystop.stops.vocabulary import ABNORMAL_REASONS, ABOUT_THE_PROMPT, TRUNCAT
 
 STOPS = "whystop_stop_reasons_total"
 UNMAPPED = 'detail="unmapped"'
+PROMPT_TOO_LONG = 'reason="context_limit", detail="prompt"'
 
 Stops = tuple[str, ...]  # alternative matchers on `reason` and `detail`
 
@@ -15,10 +16,11 @@ def _any_of(values: Iterable[str]) -> str:
     return f'"{"|".join(sorted(values))}"'
 
 
-ABNORMAL: Stops = (f"reason=~{_any_of(ABNORMAL_REASONS)}", 'detail!="none"')
-_ALL: Stops = ("",)
+ALL: Stops = ("",)
 _ANSWERED: Stops = ('reason!~"error|cut_off|cancelled", detail!~"prompt|unreadable"',)
-_CUT_OFF: Stops = ('reason="cut_off"',)
+_CUT_OFF = 'reason="cut_off"'
+_ERROR = 'reason="error"'
+_GIVEN_UP = 'detail="client_waiting"'
 
 
 @dataclass(frozen=True)
@@ -27,11 +29,20 @@ class Share:
     title: str
     part: Stops
     whole: Stops
-    limit: float  # above it a panel turns red and an alert fires
+    limit: float | None  # above it a panel turns red, and an alert fires if the share has one
     meaning: str
     advice: str
 
 
+ABNORMAL = Share(
+    "abnormal",
+    "Abnormal",
+    (f"reason=~{_any_of(ABNORMAL_REASONS)}", 'detail!="none"'),
+    ALL,
+    None,
+    "calls did not end normally",
+    "The other shares say in what way.",
+)
 TRUNCATED = Share(
     "truncated",
     "Truncated",
@@ -53,8 +64,8 @@ REFUSED = Share(
 CUT_OFF = Share(
     "cut_off",
     "Cut off",
-    _CUT_OFF,
-    (*_ANSWERED, *_CUT_OFF),
+    (_CUT_OFF,),
+    (*_ANSWERED, _CUT_OFF),
     0.01,
     "answers that began stopped short",
     "Check idle timeouts on the way to the provider, and that callers discard partial answers.",
@@ -62,11 +73,11 @@ CUT_OFF = Share(
 FAILED = Share(
     "failed",
     "Failed",
-    ('reason="error"', 'reason="context_limit", detail="prompt"'),
-    _ALL,
+    (_ERROR, PROMPT_TOO_LONG),
+    ALL,
     0.05,
     "calls failed or had too long a prompt",
-    "Read the error types on the Traffic and cost dashboard.",
+    "See whose side the errors are on.",
 )
 EMPTY = Share(
     "empty",
@@ -87,5 +98,45 @@ UNREAD = Share(
     "Check that the upstream is the API you mean, and read the reader faults.",
 )
 
-HEADLINES = (TRUNCATED, REFUSED, CUT_OFF, FAILED, EMPTY)
-SHARES = (*HEADLINES, UNREAD)
+GIVEN_UP = Share(
+    "given_up",
+    "Given up",
+    (_GIVEN_UP,),
+    ALL,
+    0.2,
+    "calls were cancelled by the caller before any output",
+    "Compare their duration with the caller's timeout.",
+)
+BROKEN_CALLS = Share(
+    "broken_calls",
+    "Broken tool calls",
+    ('reason="malformed_call"', 'detail="bad_arguments"'),
+    _ANSWERED,
+    0.02,
+    "answers had a tool call that was unusable, missing or written as text",
+    "Check the server's tool parser, and simplify the tool schemas.",
+)
+GARBLED = Share(
+    "garbled",
+    "Garbled",
+    ('detail=~"bad_json|repetition"',),
+    _ANSWERED,
+    0.02,
+    "answers repeated themselves or were not the JSON that was asked for",
+    "Look for a change of model or sampling settings.",
+)
+PROMPT_CUT = Share(
+    "prompt_cut",
+    "Prompt cut",
+    ('detail="prompt_truncated"',),
+    _ANSWERED,
+    0.01,
+    "answers came from a model that saw only part of the prompt",
+    "Raise num_ctx or OLLAMA_CONTEXT_LENGTH, or shorten the conversation.",
+)
+
+# These two serve only to tell an outage.
+STALLED: Stops = (_GIVEN_UP, _CUT_OFF)
+UNANSWERED: Stops = (_ERROR, PROMPT_TOO_LONG, *STALLED)
+
+HEADLINES = (FAILED, CUT_OFF, GIVEN_UP, TRUNCATED, REFUSED, EMPTY, BROKEN_CALLS, GARBLED, PROMPT_CUT)

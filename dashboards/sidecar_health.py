@@ -3,9 +3,9 @@
 from grafana_foundation_sdk.models.dashboard import Dashboard
 
 from dashboards.board import board
-from dashboards.counting import selector, sidecars_up
 from dashboards.panels import SHARE, Column, Panel, graph, headline, number, ranking
-from dashboards.queries import TARGETS, Count, or_zero, quantile
+from dashboards.promql import TARGET, selector, sidecars_up
+from dashboards.queries import MISROUTED, TARGETS, Count, or_zero, quantile
 from dashboards.shares import UNREAD
 
 _BUILD = selector("whystop_build_info", TARGETS)
@@ -15,8 +15,9 @@ _OVERFLOWS = Count("whystop_label_overflow_total", scope=TARGETS)
 
 
 def build() -> Dashboard:
-    rows = {"Are the sidecars well?": _totals(), "Reading and telemetry": _reading(), "Load": _load()}
-    return board("whystop-health", "Sidecar health", "Whether the sidecars are up, reading and keeping pace.", rows)
+    rows = {"Are the sidecars well?": _totals(), "Routing, reading and telemetry": _reading(), "Load": _load()}
+    description = "Whether the sidecars are up, reading and keeping pace."
+    return board("whystop-health", "Sidecar health", description, rows, about_calls=False)
 
 
 def _totals() -> list[Panel]:
@@ -38,21 +39,21 @@ def _totals() -> list[Panel]:
         number(
             "Reader faults",
             "Events or bodies left unread in the time range; they were still relayed. Read their kinds below.",
-            or_zero(_FAULTS.in_range()),
+            or_zero(_FAULTS.rounded()),
             "short",
             limit=1,
         ),
         number(
             "Telemetry dropped",
             "Log lines and spans lost in the time range; metrics are unaffected. See below which output is stuck.",
-            or_zero(_DROPPED.in_range()),
+            or_zero(_DROPPED.rounded()),
             "short",
             limit=1,
         ),
         number(
             "Label overflows",
             "Label values replaced by overflow in the time range; totals stay right. See below which label is full.",
-            or_zero(_OVERFLOWS.in_range()),
+            or_zero(_OVERFLOWS.rounded()),
             "short",
             limit=1,
         ),
@@ -62,31 +63,37 @@ def _totals() -> list[Panel]:
 def _reading() -> list[Panel]:
     return [
         graph(
+            "Misrouted calls by cause",
+            "Requests that whystop refused to relay. Compare the caller's base URL with the sidecar's routes.",
+            {"{{service}} {{cause}}": MISROUTED.per_minute("service, cause")},
+            "cpm",
+        ).span(6),
+        graph(
             "Reader faults by kind",
             "For invalid, encoding or too_large, check what the upstream sends. For bug, report the trace from stderr.",
             {"{{dialect}} {{fault}}": _FAULTS.per_minute("dialect, fault")},
             "cpm",
-        ).span(8),
+        ).span(6),
         graph(
             "Telemetry dropped by signal",
             "For logs, check whatever reads stdout. For spans, check the OTLP endpoint.",
             {"{{signal}}": _DROPPED.per_minute("signal")},
             "cpm",
-        ).span(8),
+        ).span(6),
         graph(
             "Overflows by label",
             "A label reached its ceiling. Find the caller that sends ever-new values; a restart frees the room.",
             {"{{label}}": _OVERFLOWS.per_minute("label")},
             "cpm",
-        ).span(8),
+        ).span(6),
     ]
 
 
 def _load() -> list[Panel]:
     def each_sidecar(title: str, description: str, query: str, unit: str) -> Panel:
         # Other programs export process_* too.
-        busiest = f"topk(10, {query} and on (job, instance) {_BUILD})"
-        return graph(title, f"{description} Shows the ten highest.", {"{{instance}}": busiest}, unit).span(8)
+        busiest = f"topk(10, {query} and on ({TARGET}) {_BUILD})"
+        return graph(title, f"{description} Shows the ten highest.", {"{{pod}} {{instance}}": busiest}, unit).span(8)
 
     def series(metric: str) -> str:
         return selector(metric, TARGETS)
@@ -95,7 +102,7 @@ def _load() -> list[Panel]:
         each_sidecar(
             "Event-loop lag, 99th percentile",
             "The delay that a sidecar adds to every stream. Above 50 ms, give it more CPU or add replicas.",
-            quantile(0.99, "whystop_event_loop_lag_seconds", TARGETS, by="job, instance"),
+            quantile(0.99, "whystop_event_loop_lag_seconds", TARGETS, by=TARGET),
             "s",
         ),
         each_sidecar(

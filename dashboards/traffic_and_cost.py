@@ -4,11 +4,13 @@ from grafana_foundation_sdk.models.dashboard import Dashboard
 
 from dashboards.board import board
 from dashboards.panels import SHARE, Column, Panel, graph, number, ranking
-from dashboards.queries import CALLS, COST, Count, or_zero, quantile, ratio
+from dashboards.promql import ratio
+from dashboards.queries import CALLS, COST, GROUP, Count, or_zero, quantile
+from dashboards.sides import ERRORS
 
 _BY_MODEL = "provider, model"
 _REQUESTS = Count("whystop_requests_total")
-_ERRORS = Count("whystop_errors_total")
+_ERRORS = Count(ERRORS)
 _TOKENS = Count("whystop_tokens_total")
 _CACHE_READS = _TOKENS.where('type="cache_read"')
 _INPUT = _TOKENS.where('type=~"input|cache_read|cache_write"')
@@ -25,19 +27,19 @@ def _totals() -> list[Panel]:
         number(
             "Requests",
             "Exchanges relayed in the time range. If you expected more, check that callers use the sidecar's URL.",
-            or_zero(_REQUESTS.in_range()),
+            or_zero(_REQUESTS.rounded()),
             "short",
         ),
         number(
             "Errors",
             "Generations that the provider rejected or that failed. Read their types below.",
-            or_zero(_ERRORS.in_range()),
+            or_zero(_ERRORS.rounded()),
             "short",
         ),
         number(
             "Tokens",
             "Tokens of every type. If there are none, have OpenAI streams set stream_options.include_usage.",
-            or_zero(_TOKENS.in_range()),
+            or_zero(_TOKENS.rounded()),
             "short",
         ),
         number(
@@ -55,7 +57,7 @@ def _totals() -> list[Panel]:
         number(
             "Unpriced calls",
             "Generations with no price or no usage, as most failures are. Add missing models under [prices].",
-            or_zero(Count("whystop_unpriced_total").in_range()),
+            or_zero(Count("whystop_unpriced_total").rounded()),
             "short",
         ),
     ]
@@ -130,22 +132,34 @@ def _usage() -> list[Panel]:
         graph(
             "Cache hits over time",
             "The share of input tokens read from the cache. After a drop, look for a change at the start of a prompt.",
-            {"Cache hits": ratio(or_zero(_CACHE_READS.recently()), _INPUT.recently())},
+            {"Cache hits": ratio(or_zero(_CACHE_READS.per_second()), _INPUT.per_second())},
             SHARE,
         ).max(1),
         graph(
             "Cost an hour by reason",
             "The rate of spending. Colours other than green and blue bought no whole answer: see Why calls stop.",
-            {"{{reason}}": f"{COST.per_minute('reason')} * 60"},
+            {"{{reason}}": f"{COST.per_second('reason')} * 3600"},
             "currencyUSD",
             stacked=True,
         ),
-        ranking(
-            "Cost by model",
-            "Where the money and tokens went. For a model with tokens and no cost, add a price under [prices].",
-            _BY_MODEL,
-            Column("Cost", f"{COST.in_range(_BY_MODEL)} > 0", "currencyUSD"),
-            Column("Tokens", f"{_TOKENS.in_range(_BY_MODEL)} > 0"),
-            Column("Requests", f"{_REQUESTS.in_range(_BY_MODEL)} > 0"),
+        graph(
+            f"Cost an hour by {GROUP}",
+            "Who is spending. Choose the label under Group by.",
+            {"{{" + GROUP + "}}": f"{COST.per_second(GROUP)} * 3600"},
+            "currencyUSD",
+            stacked=True,
         ),
+        _costs_by("Cost by model", "For a model with tokens and no cost, add a price under [prices].", _BY_MODEL),
+        _costs_by(f"Cost and tokens by {GROUP}", "Choose the label under Group by.", GROUP),
     ]
+
+
+def _costs_by(title: str, advice: str, labels: str) -> Panel:
+    return ranking(
+        title,
+        f"Where the money and tokens went. {advice}",
+        labels,
+        Column("Cost", f"{COST.in_range(labels)} > 0", "currencyUSD"),
+        Column("Tokens", f"{_TOKENS.rounded(labels)} > 0"),
+        Column("Requests", f"{_REQUESTS.rounded(labels)} > 0"),
+    )

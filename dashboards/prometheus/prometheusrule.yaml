@@ -8,220 +8,233 @@ metadata:
 spec:
   groups:
   - name: whystop
+    interval: 30s
     rules:
+    - record: model_reason:whystop_stop_reasons:increase2m
+      expr: sum by (cluster, job, namespace, service, provider, model, reason, detail) (increase(whystop_stop_reasons_total[2m]))
     - record: model_reason:whystop_stop_reasons:increase10m
+      expr: sum by (cluster, job, namespace, service, provider, model, reason, detail) (increase(whystop_stop_reasons_total[10m]))
+    - record: model_reason:whystop_stop_reasons:increase1h
+      expr: sum by (cluster, job, namespace, service, provider, model, reason, detail) (increase(whystop_stop_reasons_total[1h]))
+    - record: side:whystop_failed:increase2m
       expr: |-
-        sum_over_time(
-          (
-            sum by (job, namespace, provider, model, reason, detail) (
-              (
-                whystop_stop_reasons_total
-                and timestamp(whystop_stop_reasons_total) >= on (job, instance) group_left ()
-                max by (job, instance) (process_start_time_seconds != last_over_time(process_start_time_seconds[1h] offset 30s))
-              ) or (
-                last_over_time(whystop_stop_reasons_total[30s]) - (
-                  whystop_stop_reasons_total offset 30s
-                  or (last_over_time(whystop_stop_reasons_total[1h] offset 30s) unless on (job, instance) whystop_build_info offset 30s)
-                ) >= 0
-              ) or (
-                last_over_time(whystop_stop_reasons_total[30s]) and on (job, instance) (
-                  last_over_time(whystop_build_info[1h] offset 30s)
-                  or last_over_time(process_start_time_seconds[30s]) > time() - 30 - 300
-                )
-              ) or (last_over_time(whystop_stop_reasons_total[30s]) - min_over_time(whystop_stop_reasons_total[30s]))
-            )
-          )[10m:30s] offset -30s
+        sum by (cluster, job, namespace, service, provider, model, side) (
+          label_replace(label_replace(label_replace(label_replace(label_replace(
+            increase(whystop_errors_total{error_kind!="none"}[2m]) or model_reason:whystop_stop_reasons:increase2m{reason="context_limit", detail="prompt"},
+            "side", "caller", "error_kind", "auth|request|rate_limit|"),
+            "side", "quota", "error_kind", "quota"),
+            "side", "provider", "error_kind", "overloaded|server|other"),
+            "side", "network", "error_kind", "timeout|network"),
+            "side", "whystop", "error_kind", "sidecar")
         )
-    - record: raw_reason:whystop_unmapped:increase10m
+    - record: side:whystop_failed:ratio2m
       expr: |-
-        sum_over_time(
-          (
-            sum by (job, namespace, provider, raw_reason) (
-              (
-                whystop_stop_reasons_total{detail="unmapped"}
-                and timestamp(whystop_stop_reasons_total{detail="unmapped"}) >= on (job, instance) group_left ()
-                max by (job, instance) (process_start_time_seconds != last_over_time(process_start_time_seconds[1h] offset 30s))
-              ) or (
-                last_over_time(whystop_stop_reasons_total{detail="unmapped"}[30s]) - (
-                  whystop_stop_reasons_total{detail="unmapped"} offset 30s
-                  or (last_over_time(whystop_stop_reasons_total{detail="unmapped"}[1h] offset 30s) unless on (job, instance) whystop_build_info offset 30s)
-                ) >= 0
-              ) or (
-                last_over_time(whystop_stop_reasons_total{detail="unmapped"}[30s]) and on (job, instance) (
-                  last_over_time(whystop_build_info[1h] offset 30s)
-                  or last_over_time(process_start_time_seconds[30s]) > time() - 30 - 300
-                )
-              ) or (last_over_time(whystop_stop_reasons_total{detail="unmapped"}[30s]) - min_over_time(whystop_stop_reasons_total{detail="unmapped"}[30s]))
-            )
-          )[10m:30s] offset -30s
-        )
-    - record: dialect_fault:whystop_reader_faults:increase10m
+        side:whystop_failed:increase2m
+        / ignoring (side) group_left () (sum by (cluster, job, namespace, service, provider, model) (model_reason:whystop_stop_reasons:increase2m) > 0)
+    - record: side:whystop_failed:increase10m
       expr: |-
-        sum_over_time(
-          (
-            sum by (job, namespace, dialect, fault) (
-              (
-                whystop_reader_faults_total
-                and timestamp(whystop_reader_faults_total) >= on (job, instance) group_left ()
-                max by (job, instance) (process_start_time_seconds != last_over_time(process_start_time_seconds[1h] offset 30s))
-              ) or (
-                last_over_time(whystop_reader_faults_total[30s]) - (
-                  whystop_reader_faults_total offset 30s
-                  or (last_over_time(whystop_reader_faults_total[1h] offset 30s) unless on (job, instance) whystop_build_info offset 30s)
-                ) >= 0
-              ) or (
-                last_over_time(whystop_reader_faults_total[30s]) and on (job, instance) (
-                  last_over_time(whystop_build_info[1h] offset 30s)
-                  or last_over_time(process_start_time_seconds[30s]) > time() - 30 - 300
-                )
-              ) or (last_over_time(whystop_reader_faults_total[30s]) - min_over_time(whystop_reader_faults_total[30s]))
-            )
-          )[10m:30s] offset -30s
+        sum by (cluster, job, namespace, service, provider, model, side) (
+          label_replace(label_replace(label_replace(label_replace(label_replace(
+            increase(whystop_errors_total{error_kind!="none"}[10m]) or model_reason:whystop_stop_reasons:increase10m{reason="context_limit", detail="prompt"},
+            "side", "caller", "error_kind", "auth|request|rate_limit|"),
+            "side", "quota", "error_kind", "quota"),
+            "side", "provider", "error_kind", "overloaded|server|other"),
+            "side", "network", "error_kind", "timeout|network"),
+            "side", "whystop", "error_kind", "sidecar")
         )
-    - record: model:whystop_truncated:ratio10m
+    - record: side:whystop_failed:ratio10m
+      expr: |-
+        side:whystop_failed:increase10m
+        / ignoring (side) group_left () (sum by (cluster, job, namespace, service, provider, model) (model_reason:whystop_stop_reasons:increase10m) > 0)
+    - record: side:whystop_failed:increase1h
+      expr: |-
+        sum by (cluster, job, namespace, service, provider, model, side) (
+          label_replace(label_replace(label_replace(label_replace(label_replace(
+            increase(whystop_errors_total{error_kind!="none"}[1h]) or model_reason:whystop_stop_reasons:increase1h{reason="context_limit", detail="prompt"},
+            "side", "caller", "error_kind", "auth|request|rate_limit|"),
+            "side", "quota", "error_kind", "quota"),
+            "side", "provider", "error_kind", "overloaded|server|other"),
+            "side", "network", "error_kind", "timeout|network"),
+            "side", "whystop", "error_kind", "sidecar")
+        )
+    - record: side:whystop_failed:ratio1h
+      expr: |-
+        side:whystop_failed:increase1h
+        / ignoring (side) group_left () (sum by (cluster, job, namespace, service, provider, model) (model_reason:whystop_stop_reasons:increase1h) > 0)
+    - record: model:whystop_stalled:increase2m
+      expr: |-
+        sum by (cluster, job, namespace, service, provider, model) (
+          model_reason:whystop_stop_reasons:increase2m{detail="client_waiting"}
+          or model_reason:whystop_stop_reasons:increase2m{reason="cut_off"}
+        )
+        or 0 * sum by (cluster, job, namespace, service, provider, model) (model_reason:whystop_stop_reasons:increase2m)
+    - record: model:whystop_stalled:ratio2m
+      expr: |-
+        model:whystop_stalled:increase2m
+        / (sum by (cluster, job, namespace, service, provider, model) (model_reason:whystop_stop_reasons:increase2m) > 0)
+    - record: model:whystop_stalled:increase10m
+      expr: |-
+        sum by (cluster, job, namespace, service, provider, model) (
+          model_reason:whystop_stop_reasons:increase10m{detail="client_waiting"}
+          or model_reason:whystop_stop_reasons:increase10m{reason="cut_off"}
+        )
+        or 0 * sum by (cluster, job, namespace, service, provider, model) (model_reason:whystop_stop_reasons:increase10m)
+    - record: model:whystop_stalled:ratio10m
+      expr: |-
+        model:whystop_stalled:increase10m
+        / (sum by (cluster, job, namespace, service, provider, model) (model_reason:whystop_stop_reasons:increase10m) > 0)
+    - record: model:whystop_stalled:increase1h
+      expr: |-
+        sum by (cluster, job, namespace, service, provider, model) (
+          model_reason:whystop_stop_reasons:increase1h{detail="client_waiting"}
+          or model_reason:whystop_stop_reasons:increase1h{reason="cut_off"}
+        )
+        or 0 * sum by (cluster, job, namespace, service, provider, model) (model_reason:whystop_stop_reasons:increase1h)
+    - record: model:whystop_stalled:ratio1h
+      expr: |-
+        model:whystop_stalled:increase1h
+        / (sum by (cluster, job, namespace, service, provider, model) (model_reason:whystop_stop_reasons:increase1h) > 0)
+    - record: model:whystop_unanswered:ratio2m
       expr: |-
         (
-          sum by (job, namespace, provider, model) (model_reason:whystop_stop_reasons:increase10m{reason=~"context_limit|continuation|max_tokens", detail!~"prompt|prompt_truncated"} or model_reason:whystop_stop_reasons:increase10m{detail="at_limit"})
-          or 0 * sum by (job, namespace, provider, model) (model_reason:whystop_stop_reasons:increase10m{reason!~"error|cut_off|cancelled", detail!~"prompt|unreadable"})
+          sum by (cluster, job, namespace, service, provider, model) (
+            model_reason:whystop_stop_reasons:increase2m{reason="error"}
+            or model_reason:whystop_stop_reasons:increase2m{reason="context_limit", detail="prompt"}
+            or model_reason:whystop_stop_reasons:increase2m{detail="client_waiting"}
+            or model_reason:whystop_stop_reasons:increase2m{reason="cut_off"}
+          )
+          or 0 * sum by (cluster, job, namespace, service, provider, model) (model_reason:whystop_stop_reasons:increase2m)
         )
-        / (sum by (job, namespace, provider, model) (model_reason:whystop_stop_reasons:increase10m{reason!~"error|cut_off|cancelled", detail!~"prompt|unreadable"}) > 0)
-    - record: model:whystop_refused:ratio10m
+        / (sum by (cluster, job, namespace, service, provider, model) (model_reason:whystop_stop_reasons:increase2m) > 0)
+    - record: model:whystop_quick:ratio1h
       expr: |-
-        (
-          sum by (job, namespace, provider, model) (model_reason:whystop_stop_reasons:increase10m{reason=~"content_filter|refusal"})
-          or 0 * sum by (job, namespace, provider, model) (model_reason:whystop_stop_reasons:increase10m{reason!~"error|cut_off|cancelled", detail!~"prompt|unreadable"} or model_reason:whystop_stop_reasons:increase10m{reason="content_filter", detail="prompt"})
-        )
-        / (sum by (job, namespace, provider, model) (model_reason:whystop_stop_reasons:increase10m{reason!~"error|cut_off|cancelled", detail!~"prompt|unreadable"} or model_reason:whystop_stop_reasons:increase10m{reason="content_filter", detail="prompt"}) > 0)
-    - record: model:whystop_cut_off:ratio10m
-      expr: |-
-        (
-          sum by (job, namespace, provider, model) (model_reason:whystop_stop_reasons:increase10m{reason="cut_off"})
-          or 0 * sum by (job, namespace, provider, model) (model_reason:whystop_stop_reasons:increase10m{reason!~"error|cut_off|cancelled", detail!~"prompt|unreadable"} or model_reason:whystop_stop_reasons:increase10m{reason="cut_off"})
-        )
-        / (sum by (job, namespace, provider, model) (model_reason:whystop_stop_reasons:increase10m{reason!~"error|cut_off|cancelled", detail!~"prompt|unreadable"} or model_reason:whystop_stop_reasons:increase10m{reason="cut_off"}) > 0)
-    - record: model:whystop_failed:ratio10m
-      expr: |-
-        (
-          sum by (job, namespace, provider, model) (model_reason:whystop_stop_reasons:increase10m{reason="error"} or model_reason:whystop_stop_reasons:increase10m{reason="context_limit", detail="prompt"})
-          or 0 * sum by (job, namespace, provider, model) (model_reason:whystop_stop_reasons:increase10m)
-        )
-        / (sum by (job, namespace, provider, model) (model_reason:whystop_stop_reasons:increase10m) > 0)
-    - record: model:whystop_empty:ratio10m
-      expr: |-
-        (
-          sum by (job, namespace, provider, model) (model_reason:whystop_stop_reasons:increase10m{detail="no_output"})
-          or 0 * sum by (job, namespace, provider, model) (model_reason:whystop_stop_reasons:increase10m{reason!~"error|cut_off|cancelled", detail!~"prompt|unreadable"})
-        )
-        / (sum by (job, namespace, provider, model) (model_reason:whystop_stop_reasons:increase10m{reason!~"error|cut_off|cancelled", detail!~"prompt|unreadable"}) > 0)
-    - record: model:whystop_unread:ratio10m
-      expr: |-
-        (
-          sum by (job, namespace, provider, model) (model_reason:whystop_stop_reasons:increase10m{reason="unknown", detail=~"unreadable|missing"})
-          or 0 * sum by (job, namespace, provider, model) (model_reason:whystop_stop_reasons:increase10m{reason!~"error|cut_off|cancelled", detail!~"prompt|unreadable"} or model_reason:whystop_stop_reasons:increase10m{detail="unreadable"})
-        )
-        / (sum by (job, namespace, provider, model) (model_reason:whystop_stop_reasons:increase10m{reason!~"error|cut_off|cancelled", detail!~"prompt|unreadable"} or model_reason:whystop_stop_reasons:increase10m{detail="unreadable"}) > 0)
-    - alert: WhystopTruncationHigh
-      expr: |-
-        model:whystop_truncated:ratio10m > 0.05
-        and sum by (job, namespace, provider, model) (model_reason:whystop_stop_reasons:increase10m{reason!~"error|cut_off|cancelled", detail!~"prompt|unreadable"}) >= 20
-        and sum by (job, namespace, provider, model) (model_reason:whystop_stop_reasons:increase10m{reason=~"context_limit|continuation|max_tokens", detail!~"prompt|prompt_truncated"} or model_reason:whystop_stop_reasons:increase10m{detail="at_limit"}) >= 3
-      for: 5m
-      labels:
-        severity: warning
-      annotations:
-        summary: Many answers are truncated.
-        description: '{{ $labels.provider }} model {{ $labels.model | printf "%q" }}: {{ $value | humanizePercentage }} of
-          answers hit the output limit or filled the context window in 10m. Raise the output limit or shorten the conversation.'
-        runbook: docs/alerts.md#whystoptruncationhigh
-    - alert: WhystopRefusalsHigh
-      expr: |-
-        model:whystop_refused:ratio10m > 0.02
-        and sum by (job, namespace, provider, model) (model_reason:whystop_stop_reasons:increase10m{reason!~"error|cut_off|cancelled", detail!~"prompt|unreadable"} or model_reason:whystop_stop_reasons:increase10m{reason="content_filter", detail="prompt"}) >= 20
-        and sum by (job, namespace, provider, model) (model_reason:whystop_stop_reasons:increase10m{reason=~"content_filter|refusal"}) >= 3
-      for: 5m
-      labels:
-        severity: warning
-      annotations:
-        summary: Many calls are filtered or refused.
-        description: '{{ $labels.provider }} model {{ $labels.model | printf "%q" }}: {{ $value | humanizePercentage }} of
-          answers and blocked prompts were filtered or refused in 10m. Look for a change of prompt, model or safety settings.'
-        runbook: docs/alerts.md#whystoprefusalshigh
-    - alert: WhystopCutOffHigh
-      expr: |-
-        model:whystop_cut_off:ratio10m > 0.01
-        and sum by (job, namespace, provider, model) (model_reason:whystop_stop_reasons:increase10m{reason!~"error|cut_off|cancelled", detail!~"prompt|unreadable"} or model_reason:whystop_stop_reasons:increase10m{reason="cut_off"}) >= 20
-        and sum by (job, namespace, provider, model) (model_reason:whystop_stop_reasons:increase10m{reason="cut_off"}) >= 3
-      for: 5m
-      labels:
-        severity: warning
-      annotations:
-        summary: Many answers are cut off.
-        description: '{{ $labels.provider }} model {{ $labels.model | printf "%q" }}: {{ $value | humanizePercentage }} of
-          answers that began stopped short in 10m. Check idle timeouts on the way to the provider, and that callers discard
-          partial answers.'
-        runbook: docs/alerts.md#whystopcutoffhigh
+        sum by (cluster, job, namespace, provider, model) (increase(whystop_duration_seconds_bucket{outcome="answered", stream="false", le=~"60|60.0"}[1h]))
+        / (sum by (cluster, job, namespace, provider, model) (increase(whystop_duration_seconds_count{outcome="answered", stream="false"}[1h])) >= 10)
+        or sum by (cluster, job, namespace, provider, model) (increase(whystop_first_output_seconds_bucket{le=~"60|60.0"}[1h]))
+        / (sum by (cluster, job, namespace, provider, model) (increase(whystop_first_output_seconds_count[1h])) >= 10)
     - alert: WhystopErrorsHigh
       expr: |-
-        model:whystop_failed:ratio10m > 0.05
-        and sum by (job, namespace, provider, model) (model_reason:whystop_stop_reasons:increase10m) >= 20
-        and sum by (job, namespace, provider, model) (model_reason:whystop_stop_reasons:increase10m{reason="error"} or model_reason:whystop_stop_reasons:increase10m{reason="context_limit", detail="prompt"}) >= 3
-      for: 5m
+        (
+          side:whystop_failed:ratio2m >= 0.25
+            and side:whystop_failed:increase10m >= 5
+            and side:whystop_failed:increase10m offset 1m > 0
+            and ignoring (side) model:whystop_unanswered:ratio2m > 0.9
+          or side:whystop_failed:ratio1h > 0.5
+            and side:whystop_failed:increase1h offset 2m >= 5
+            unless side:whystop_failed:ratio10m <= 0.9
+          or side:whystop_failed:ratio10m > 0.05
+            and side:whystop_failed:increase10m >= 10
+            and side:whystop_failed:increase10m offset 6m > 0
+            and quantile_over_time(0.5, side:whystop_failed:ratio2m[10m]) > 0.05
+          or side:whystop_failed:ratio1h > 0.15
+            and side:whystop_failed:increase1h offset 12m >= 10
+            unless side:whystop_failed:ratio10m <= 0.05
+        )
+        unless side:whystop_failed:increase1h{side="quota"}
+      for: 0s
       labels:
         severity: critical
       annotations:
         summary: Many calls fail.
-        description: '{{ $labels.provider }} model {{ $labels.model | printf "%q" }}: {{ $value | humanizePercentage }} of
-          calls failed or had too long a prompt in 10m. Read the error types on the Traffic and cost dashboard.'
+        description: '{{ if $labels.service }}Service {{ $labels.service | printf "%q" }}{{ else }}Job {{ $labels.job }}{{
+          end }}, {{ $labels.provider }} model {{ $labels.model | printf "%q" }}: {{ $value | humanizePercentage }} of recent
+          calls failed. The cause is on the {{ $labels.side }} side.'
         runbook: docs/alerts.md#whystoperrorshigh
-    - alert: WhystopNewUnmappedValue
+    - alert: WhystopQuotaSpent
       expr: |-
-        max_over_time(raw_reason:whystop_unmapped:increase10m[1h]) > 0
-        unless max_over_time(raw_reason:whystop_unmapped:increase10m[7d] offset 1h) > 0
+        (
+          side:whystop_failed:ratio2m >= 0.25
+            and side:whystop_failed:increase10m >= 5
+            and side:whystop_failed:increase10m offset 1m > 0
+            and ignoring (side) model:whystop_unanswered:ratio2m > 0.9
+          or side:whystop_failed:ratio1h > 0.5
+            and side:whystop_failed:increase1h offset 2m >= 5
+            unless side:whystop_failed:ratio10m <= 0.9
+          or side:whystop_failed:ratio10m > 0.05
+            and side:whystop_failed:increase10m >= 10
+            and side:whystop_failed:increase10m offset 6m > 0
+            and quantile_over_time(0.5, side:whystop_failed:ratio2m[10m]) > 0.05
+          or side:whystop_failed:ratio1h > 0.15
+            and side:whystop_failed:increase1h offset 12m >= 10
+            unless side:whystop_failed:ratio10m <= 0.05
+        )
+        and side:whystop_failed:increase1h{side="quota"}
       for: 0s
       labels:
-        severity: info
+        severity: critical
       annotations:
-        summary: A provider sent a stop value that no table lists.
-        description: '{{ $labels.provider }} sent {{ $labels.raw_reason | printf "%q" }}. Look it up and map it under [reasons].'
-        runbook: docs/alerts.md#whystopnewunmappedvalue
-    - alert: WhystopRateLimitLow
-      expr: min by (job, namespace, provider, model, limit) (whystop_rate_limit_remaining_ratio) < 0.1
-      for: 5m
+        summary: The credit or the allowance is spent.
+        description: '{{ if $labels.service }}Service {{ $labels.service | printf "%q" }}{{ else }}Job {{ $labels.job }}{{
+          end }}, {{ $labels.provider }} model {{ $labels.model | printf "%q" }}: {{ $value | humanizePercentage }} of recent
+          calls were refused for quota. Retries will not help: pay, or switch keys.'
+        runbook: docs/alerts.md#whystopquotaspent
+    - alert: WhystopNoAnswers
+      expr: |-
+        model:whystop_stalled:ratio2m >= 0.25
+          and model:whystop_stalled:increase10m >= 5
+          and model:whystop_stalled:increase10m offset 1m > 0
+          and ignoring (side) model:whystop_unanswered:ratio2m > 0.9
+        or model:whystop_stalled:ratio1h > 0.5
+          and model:whystop_stalled:increase1h offset 2m >= 5
+          unless model:whystop_stalled:ratio10m <= 0.9
+        or sum by (cluster, job, namespace, service, provider, model) (whystop_stalled_calls) >= 3
+          and on (cluster, job, namespace, provider, model) model:whystop_quick:ratio1h > 0.9
+          unless on (cluster, job, namespace, provider, model) model:whystop_unanswered:ratio2m <= 0.9
+      for: 0s
       labels:
-        severity: warning
+        severity: critical
       annotations:
-        summary: A rate limit is nearly used up.
-        description: '{{ $labels.provider }} model {{ $labels.model | printf "%q" }}: {{ $value | humanizePercentage }} of
-          the limit on {{ $labels.limit }} is left. Slow down or raise the quota.'
-        runbook: docs/alerts.md#whystopratelimitlow
+        summary: Calls hang or break off.
+        description: '{{ if $labels.service }}Service {{ $labels.service | printf "%q" }}{{ else }}Job {{ $labels.job }}{{
+          end }}, {{ $labels.provider }} model {{ $labels.model | printf "%q" }}: next to no call is answered. They hang,
+          or break off. Check the provider and the network.'
+        runbook: docs/alerts.md#whystopnoanswers
+  - name: whystop-sidecars
+    interval: 30s
+    rules:
+    - record: raw_reason:whystop_unmapped:increase10m
+      expr: sum by (cluster, job, namespace, service, provider, raw_reason) (increase(whystop_stop_reasons_total{detail="unmapped"}[10m]))
+    - record: dialect_fault:whystop_reader_faults:increase10m
+      expr: sum by (cluster, job, namespace, service, dialect, fault) (increase(whystop_reader_faults_total[10m]))
     - alert: WhystopDown
       expr: |-
         (
-          up and ignoring (version, python_version) last_over_time(whystop_build_info[1d])
-          or up and on (job) last_over_time(whystop_build_info[1d])
-          unless on (job) (up == 1 unless ignoring (version, python_version) last_over_time(whystop_build_info[1d]))
+          up * on (cluster, job, namespace, pod, instance) group_left (service)
+          topk by (cluster, job, namespace, pod, instance) (1, last_over_time(whystop_build_info[1d]))
+          or on (cluster, job, namespace, pod, instance) up and on (job) last_over_time(whystop_build_info[1d])
+          unless on (job) (up == 1 unless on (cluster, job, namespace, pod, instance) last_over_time(whystop_build_info[1d]))
         ) == 0
       for: 2m
       labels:
         severity: critical
       annotations:
         summary: A sidecar does not answer scrapes.
-        description: '{{ $labels.instance }} is down or unreachable. If it is down, calls through it fail.'
+        description: '{{ if $labels.service }}Service {{ $labels.service | printf "%q" }}{{ else }}Job {{ $labels.job }}{{
+          end }}: {{ $labels.instance }} is down or unreachable. If it is down, calls through it fail.'
         runbook: docs/alerts.md#whystopdown
-    - alert: WhystopNotReading
+    - alert: WhystopCallsMisrouted
       expr: |-
-        model:whystop_unread:ratio10m > 0.1
-        and sum by (job, namespace, provider, model) (model_reason:whystop_stop_reasons:increase10m{reason!~"error|cut_off|cancelled", detail!~"prompt|unreadable"} or model_reason:whystop_stop_reasons:increase10m{detail="unreadable"}) >= 20
-        and sum by (job, namespace, provider, model) (model_reason:whystop_stop_reasons:increase10m{reason="unknown", detail=~"unreadable|missing"}) >= 3
+        sum by (cluster, job, namespace, service, cause) (increase(whystop_refused_requests_total[1h])) >= 5
+        and sum by (cluster, job, namespace, service, cause) (increase(whystop_refused_requests_total[10m])) > 0
+      for: 0s
+      labels:
+        severity: warning
+      annotations:
+        summary: The sidecar refuses requests that it has no route for.
+        description: '{{ if $labels.service }}Service {{ $labels.service | printf "%q" }}{{ else }}Job {{ $labels.job }}{{
+          end }}: requests are refused as {{ $labels.cause }}. Compare the base URL with the routes.'
+        runbook: docs/alerts.md#whystopcallsmisrouted
+    - alert: WhystopRateLimitLow
+      expr: min by (cluster, job, namespace, service, provider, model, limit) (whystop_rate_limit_remaining_ratio) < 0.1
       for: 5m
       labels:
         severity: warning
       annotations:
-        summary: The sidecar cannot tell why calls stop.
-        description: '{{ $labels.provider }} model {{ $labels.model | printf "%q" }}: {{ $value | humanizePercentage }} of
-          responses were unreadable or had no stop value in 10m. Check that the upstream is the API you mean, and read the
-          reader faults.'
-        runbook: docs/alerts.md#whystopnotreading
+        summary: A rate limit is nearly used up.
+        description: '{{ if $labels.service }}Service {{ $labels.service | printf "%q" }}{{ else }}Job {{ $labels.job }}{{
+          end }}, {{ $labels.provider }} model {{ $labels.model | printf "%q" }}: {{ $value | humanizePercentage }} of the
+          limit on {{ $labels.limit }} is left. Slow down or raise the quota.'
+        runbook: docs/alerts.md#whystopratelimitlow
     - alert: WhystopReaderBug
       expr: dialect_fault:whystop_reader_faults:increase10m{fault="bug"} > 0
       for: 0s
@@ -229,5 +242,517 @@ spec:
         severity: warning
       annotations:
         summary: The sidecar's reader raised an exception.
-        description: Reading {{ $labels.dialect }} failed; the calls were relayed all the same. Report the trace from stderr.
+        description: '{{ if $labels.service }}Service {{ $labels.service | printf "%q" }}{{ else }}Job {{ $labels.job }}{{
+          end }}: reading {{ $labels.dialect }} failed. Calls were relayed. Report the trace on stderr.'
         runbook: docs/alerts.md#whystopreaderbug
+    - alert: WhystopNewUnmappedValue
+      expr: |-
+        max_over_time(raw_reason:whystop_unmapped:increase10m[1h]) > 0
+        unless on (provider, raw_reason) max_over_time(raw_reason:whystop_unmapped:increase10m[7d] offset 1h) > 0
+      for: 0s
+      labels:
+        severity: info
+      annotations:
+        summary: A provider sent a stop value that no table lists.
+        description: '{{ if $labels.service }}Service {{ $labels.service | printf "%q" }}{{ else }}Job {{ $labels.job }}{{
+          end }}: {{ $labels.provider }} sent {{ $labels.raw_reason | printf "%q" }}. Look it up and map it under [reasons].'
+        runbook: docs/alerts.md#whystopnewunmappedvalue
+  - name: whystop-failed
+    interval: 30s
+    rules:
+    - record: model:whystop_failed:increase2m
+      expr: |-
+        sum by (cluster, job, namespace, service, provider, model) (
+          model_reason:whystop_stop_reasons:increase2m{reason="error"}
+          or model_reason:whystop_stop_reasons:increase2m{reason="context_limit", detail="prompt"}
+        )
+        or 0 * sum by (cluster, job, namespace, service, provider, model) (model_reason:whystop_stop_reasons:increase2m)
+    - record: model:whystop_failed:ratio2m
+      expr: |-
+        model:whystop_failed:increase2m
+        / (sum by (cluster, job, namespace, service, provider, model) (model_reason:whystop_stop_reasons:increase2m) > 0)
+    - record: model:whystop_failed:increase10m
+      expr: |-
+        sum by (cluster, job, namespace, service, provider, model) (
+          model_reason:whystop_stop_reasons:increase10m{reason="error"}
+          or model_reason:whystop_stop_reasons:increase10m{reason="context_limit", detail="prompt"}
+        )
+        or 0 * sum by (cluster, job, namespace, service, provider, model) (model_reason:whystop_stop_reasons:increase10m)
+    - record: model:whystop_failed:ratio10m
+      expr: |-
+        model:whystop_failed:increase10m
+        / (sum by (cluster, job, namespace, service, provider, model) (model_reason:whystop_stop_reasons:increase10m) > 0)
+    - record: model:whystop_failed:increase1h
+      expr: |-
+        sum by (cluster, job, namespace, service, provider, model) (
+          model_reason:whystop_stop_reasons:increase1h{reason="error"}
+          or model_reason:whystop_stop_reasons:increase1h{reason="context_limit", detail="prompt"}
+        )
+        or 0 * sum by (cluster, job, namespace, service, provider, model) (model_reason:whystop_stop_reasons:increase1h)
+    - record: model:whystop_failed:ratio1h
+      expr: |-
+        model:whystop_failed:increase1h
+        / (sum by (cluster, job, namespace, service, provider, model) (model_reason:whystop_stop_reasons:increase1h) > 0)
+  - name: whystop-empty
+    interval: 30s
+    rules:
+    - record: model:whystop_empty:increase2m
+      expr: |-
+        sum by (cluster, job, namespace, service, provider, model) (model_reason:whystop_stop_reasons:increase2m{detail="no_output"})
+        or 0 * sum by (cluster, job, namespace, service, provider, model) (model_reason:whystop_stop_reasons:increase2m{reason!~"error|cut_off|cancelled", detail!~"prompt|unreadable"})
+    - record: model:whystop_empty:ratio2m
+      expr: |-
+        model:whystop_empty:increase2m
+        / (sum by (cluster, job, namespace, service, provider, model) (model_reason:whystop_stop_reasons:increase2m{reason!~"error|cut_off|cancelled", detail!~"prompt|unreadable"}) > 0)
+    - record: model:whystop_empty:increase10m
+      expr: |-
+        sum by (cluster, job, namespace, service, provider, model) (model_reason:whystop_stop_reasons:increase10m{detail="no_output"})
+        or 0 * sum by (cluster, job, namespace, service, provider, model) (model_reason:whystop_stop_reasons:increase10m{reason!~"error|cut_off|cancelled", detail!~"prompt|unreadable"})
+    - record: model:whystop_empty:ratio10m
+      expr: |-
+        model:whystop_empty:increase10m
+        / (sum by (cluster, job, namespace, service, provider, model) (model_reason:whystop_stop_reasons:increase10m{reason!~"error|cut_off|cancelled", detail!~"prompt|unreadable"}) > 0)
+    - record: model:whystop_empty:increase1h
+      expr: |-
+        sum by (cluster, job, namespace, service, provider, model) (model_reason:whystop_stop_reasons:increase1h{detail="no_output"})
+        or 0 * sum by (cluster, job, namespace, service, provider, model) (model_reason:whystop_stop_reasons:increase1h{reason!~"error|cut_off|cancelled", detail!~"prompt|unreadable"})
+    - record: model:whystop_empty:ratio1h
+      expr: |-
+        model:whystop_empty:increase1h
+        / (sum by (cluster, job, namespace, service, provider, model) (model_reason:whystop_stop_reasons:increase1h{reason!~"error|cut_off|cancelled", detail!~"prompt|unreadable"}) > 0)
+  - name: whystop-truncated
+    interval: 30s
+    rules:
+    - record: model:whystop_truncated:increase2m
+      expr: |-
+        sum by (cluster, job, namespace, service, provider, model) (
+          model_reason:whystop_stop_reasons:increase2m{reason=~"context_limit|continuation|max_tokens", detail!~"prompt|prompt_truncated"}
+          or model_reason:whystop_stop_reasons:increase2m{detail="at_limit"}
+        )
+        or 0 * sum by (cluster, job, namespace, service, provider, model) (model_reason:whystop_stop_reasons:increase2m{reason!~"error|cut_off|cancelled", detail!~"prompt|unreadable"})
+    - record: model:whystop_truncated:ratio2m
+      expr: |-
+        model:whystop_truncated:increase2m
+        / (sum by (cluster, job, namespace, service, provider, model) (model_reason:whystop_stop_reasons:increase2m{reason!~"error|cut_off|cancelled", detail!~"prompt|unreadable"}) > 0)
+    - record: model:whystop_truncated:increase10m
+      expr: |-
+        sum by (cluster, job, namespace, service, provider, model) (
+          model_reason:whystop_stop_reasons:increase10m{reason=~"context_limit|continuation|max_tokens", detail!~"prompt|prompt_truncated"}
+          or model_reason:whystop_stop_reasons:increase10m{detail="at_limit"}
+        )
+        or 0 * sum by (cluster, job, namespace, service, provider, model) (model_reason:whystop_stop_reasons:increase10m{reason!~"error|cut_off|cancelled", detail!~"prompt|unreadable"})
+    - record: model:whystop_truncated:ratio10m
+      expr: |-
+        model:whystop_truncated:increase10m
+        / (sum by (cluster, job, namespace, service, provider, model) (model_reason:whystop_stop_reasons:increase10m{reason!~"error|cut_off|cancelled", detail!~"prompt|unreadable"}) > 0)
+    - record: model:whystop_truncated:increase1h
+      expr: |-
+        sum by (cluster, job, namespace, service, provider, model) (
+          model_reason:whystop_stop_reasons:increase1h{reason=~"context_limit|continuation|max_tokens", detail!~"prompt|prompt_truncated"}
+          or model_reason:whystop_stop_reasons:increase1h{detail="at_limit"}
+        )
+        or 0 * sum by (cluster, job, namespace, service, provider, model) (model_reason:whystop_stop_reasons:increase1h{reason!~"error|cut_off|cancelled", detail!~"prompt|unreadable"})
+    - record: model:whystop_truncated:ratio1h
+      expr: |-
+        model:whystop_truncated:increase1h
+        / (sum by (cluster, job, namespace, service, provider, model) (model_reason:whystop_stop_reasons:increase1h{reason!~"error|cut_off|cancelled", detail!~"prompt|unreadable"}) > 0)
+    - alert: WhystopTruncationHigh
+      expr: |-
+        model:whystop_truncated:ratio10m > 0.05
+          and model:whystop_truncated:increase10m >= 10
+          and model:whystop_truncated:increase10m offset 6m > 0
+          and quantile_over_time(0.5, model:whystop_truncated:ratio2m[10m]) > 0.05
+        or model:whystop_truncated:ratio1h > 0.15
+          and model:whystop_truncated:increase1h offset 12m >= 10
+          unless model:whystop_truncated:ratio10m <= 0.05
+      for: 0s
+      labels:
+        severity: warning
+      annotations:
+        summary: Many answers are truncated.
+        description: '{{ if $labels.service }}Service {{ $labels.service | printf "%q" }}{{ else }}Job {{ $labels.job }}{{
+          end }}, {{ $labels.provider }} model {{ $labels.model | printf "%q" }}: {{ $value | humanizePercentage }} of recent
+          answers hit the output limit or filled the context window. Raise the output limit or shorten the conversation.'
+        runbook: docs/alerts.md#whystoptruncationhigh
+  - name: whystop-refused
+    interval: 30s
+    rules:
+    - record: model:whystop_refused:increase2m
+      expr: |-
+        sum by (cluster, job, namespace, service, provider, model) (model_reason:whystop_stop_reasons:increase2m{reason=~"content_filter|refusal"})
+        or 0 * sum by (cluster, job, namespace, service, provider, model) (
+          model_reason:whystop_stop_reasons:increase2m{reason!~"error|cut_off|cancelled", detail!~"prompt|unreadable"}
+          or model_reason:whystop_stop_reasons:increase2m{reason="content_filter", detail="prompt"}
+        )
+    - record: model:whystop_refused:ratio2m
+      expr: |-
+        model:whystop_refused:increase2m
+        / (sum by (cluster, job, namespace, service, provider, model) (
+          model_reason:whystop_stop_reasons:increase2m{reason!~"error|cut_off|cancelled", detail!~"prompt|unreadable"}
+          or model_reason:whystop_stop_reasons:increase2m{reason="content_filter", detail="prompt"}
+        ) > 0)
+    - record: model:whystop_refused:increase10m
+      expr: |-
+        sum by (cluster, job, namespace, service, provider, model) (model_reason:whystop_stop_reasons:increase10m{reason=~"content_filter|refusal"})
+        or 0 * sum by (cluster, job, namespace, service, provider, model) (
+          model_reason:whystop_stop_reasons:increase10m{reason!~"error|cut_off|cancelled", detail!~"prompt|unreadable"}
+          or model_reason:whystop_stop_reasons:increase10m{reason="content_filter", detail="prompt"}
+        )
+    - record: model:whystop_refused:ratio10m
+      expr: |-
+        model:whystop_refused:increase10m
+        / (sum by (cluster, job, namespace, service, provider, model) (
+          model_reason:whystop_stop_reasons:increase10m{reason!~"error|cut_off|cancelled", detail!~"prompt|unreadable"}
+          or model_reason:whystop_stop_reasons:increase10m{reason="content_filter", detail="prompt"}
+        ) > 0)
+    - record: model:whystop_refused:increase1h
+      expr: |-
+        sum by (cluster, job, namespace, service, provider, model) (model_reason:whystop_stop_reasons:increase1h{reason=~"content_filter|refusal"})
+        or 0 * sum by (cluster, job, namespace, service, provider, model) (
+          model_reason:whystop_stop_reasons:increase1h{reason!~"error|cut_off|cancelled", detail!~"prompt|unreadable"}
+          or model_reason:whystop_stop_reasons:increase1h{reason="content_filter", detail="prompt"}
+        )
+    - record: model:whystop_refused:ratio1h
+      expr: |-
+        model:whystop_refused:increase1h
+        / (sum by (cluster, job, namespace, service, provider, model) (
+          model_reason:whystop_stop_reasons:increase1h{reason!~"error|cut_off|cancelled", detail!~"prompt|unreadable"}
+          or model_reason:whystop_stop_reasons:increase1h{reason="content_filter", detail="prompt"}
+        ) > 0)
+    - alert: WhystopRefusalsHigh
+      expr: |-
+        model:whystop_refused:ratio10m > 0.02
+          and model:whystop_refused:increase10m >= 10
+          and model:whystop_refused:increase10m offset 6m > 0
+          and quantile_over_time(0.5, model:whystop_refused:ratio2m[10m]) > 0.02
+        or model:whystop_refused:ratio1h > 0.06
+          and model:whystop_refused:increase1h offset 12m >= 10
+          unless model:whystop_refused:ratio10m <= 0.02
+      for: 0s
+      labels:
+        severity: warning
+      annotations:
+        summary: Many calls are filtered or refused.
+        description: '{{ if $labels.service }}Service {{ $labels.service | printf "%q" }}{{ else }}Job {{ $labels.job }}{{
+          end }}, {{ $labels.provider }} model {{ $labels.model | printf "%q" }}: {{ $value | humanizePercentage }} of recent
+          answers and blocked prompts were filtered or refused. Look for a change of prompt, model or safety settings.'
+        runbook: docs/alerts.md#whystoprefusalshigh
+  - name: whystop-cut_off
+    interval: 30s
+    rules:
+    - record: model:whystop_cut_off:increase2m
+      expr: |-
+        sum by (cluster, job, namespace, service, provider, model) (model_reason:whystop_stop_reasons:increase2m{reason="cut_off"})
+        or 0 * sum by (cluster, job, namespace, service, provider, model) (
+          model_reason:whystop_stop_reasons:increase2m{reason!~"error|cut_off|cancelled", detail!~"prompt|unreadable"}
+          or model_reason:whystop_stop_reasons:increase2m{reason="cut_off"}
+        )
+    - record: model:whystop_cut_off:ratio2m
+      expr: |-
+        model:whystop_cut_off:increase2m
+        / (sum by (cluster, job, namespace, service, provider, model) (
+          model_reason:whystop_stop_reasons:increase2m{reason!~"error|cut_off|cancelled", detail!~"prompt|unreadable"}
+          or model_reason:whystop_stop_reasons:increase2m{reason="cut_off"}
+        ) > 0)
+    - record: model:whystop_cut_off:increase10m
+      expr: |-
+        sum by (cluster, job, namespace, service, provider, model) (model_reason:whystop_stop_reasons:increase10m{reason="cut_off"})
+        or 0 * sum by (cluster, job, namespace, service, provider, model) (
+          model_reason:whystop_stop_reasons:increase10m{reason!~"error|cut_off|cancelled", detail!~"prompt|unreadable"}
+          or model_reason:whystop_stop_reasons:increase10m{reason="cut_off"}
+        )
+    - record: model:whystop_cut_off:ratio10m
+      expr: |-
+        model:whystop_cut_off:increase10m
+        / (sum by (cluster, job, namespace, service, provider, model) (
+          model_reason:whystop_stop_reasons:increase10m{reason!~"error|cut_off|cancelled", detail!~"prompt|unreadable"}
+          or model_reason:whystop_stop_reasons:increase10m{reason="cut_off"}
+        ) > 0)
+    - record: model:whystop_cut_off:increase1h
+      expr: |-
+        sum by (cluster, job, namespace, service, provider, model) (model_reason:whystop_stop_reasons:increase1h{reason="cut_off"})
+        or 0 * sum by (cluster, job, namespace, service, provider, model) (
+          model_reason:whystop_stop_reasons:increase1h{reason!~"error|cut_off|cancelled", detail!~"prompt|unreadable"}
+          or model_reason:whystop_stop_reasons:increase1h{reason="cut_off"}
+        )
+    - record: model:whystop_cut_off:ratio1h
+      expr: |-
+        model:whystop_cut_off:increase1h
+        / (sum by (cluster, job, namespace, service, provider, model) (
+          model_reason:whystop_stop_reasons:increase1h{reason!~"error|cut_off|cancelled", detail!~"prompt|unreadable"}
+          or model_reason:whystop_stop_reasons:increase1h{reason="cut_off"}
+        ) > 0)
+    - alert: WhystopCutOffHigh
+      expr: |-
+        model:whystop_cut_off:ratio10m > 0.01
+          and model:whystop_cut_off:increase10m >= 10
+          and model:whystop_cut_off:increase10m offset 6m > 0
+          and quantile_over_time(0.5, model:whystop_cut_off:ratio2m[10m]) > 0.01
+        or model:whystop_cut_off:ratio1h > 0.03
+          and model:whystop_cut_off:increase1h offset 12m >= 10
+          unless model:whystop_cut_off:ratio10m <= 0.01
+      for: 0s
+      labels:
+        severity: warning
+      annotations:
+        summary: Many answers are cut off.
+        description: '{{ if $labels.service }}Service {{ $labels.service | printf "%q" }}{{ else }}Job {{ $labels.job }}{{
+          end }}, {{ $labels.provider }} model {{ $labels.model | printf "%q" }}: {{ $value | humanizePercentage }} of recent
+          answers that began stopped short. Check idle timeouts on the way to the provider, and that callers discard partial
+          answers.'
+        runbook: docs/alerts.md#whystopcutoffhigh
+  - name: whystop-given_up
+    interval: 30s
+    rules:
+    - record: model:whystop_given_up:increase2m
+      expr: |-
+        sum by (cluster, job, namespace, service, provider, model) (model_reason:whystop_stop_reasons:increase2m{detail="client_waiting"})
+        or 0 * sum by (cluster, job, namespace, service, provider, model) (model_reason:whystop_stop_reasons:increase2m)
+    - record: model:whystop_given_up:ratio2m
+      expr: |-
+        model:whystop_given_up:increase2m
+        / (sum by (cluster, job, namespace, service, provider, model) (model_reason:whystop_stop_reasons:increase2m) > 0)
+    - record: model:whystop_given_up:increase10m
+      expr: |-
+        sum by (cluster, job, namespace, service, provider, model) (model_reason:whystop_stop_reasons:increase10m{detail="client_waiting"})
+        or 0 * sum by (cluster, job, namespace, service, provider, model) (model_reason:whystop_stop_reasons:increase10m)
+    - record: model:whystop_given_up:ratio10m
+      expr: |-
+        model:whystop_given_up:increase10m
+        / (sum by (cluster, job, namespace, service, provider, model) (model_reason:whystop_stop_reasons:increase10m) > 0)
+    - record: model:whystop_given_up:increase1h
+      expr: |-
+        sum by (cluster, job, namespace, service, provider, model) (model_reason:whystop_stop_reasons:increase1h{detail="client_waiting"})
+        or 0 * sum by (cluster, job, namespace, service, provider, model) (model_reason:whystop_stop_reasons:increase1h)
+    - record: model:whystop_given_up:ratio1h
+      expr: |-
+        model:whystop_given_up:increase1h
+        / (sum by (cluster, job, namespace, service, provider, model) (model_reason:whystop_stop_reasons:increase1h) > 0)
+    - alert: WhystopCancellationsHigh
+      expr: |-
+        model:whystop_given_up:ratio10m > 0.2
+          and model:whystop_given_up:increase10m >= 10
+          and model:whystop_given_up:increase10m offset 6m > 0
+          and quantile_over_time(0.5, model:whystop_given_up:ratio2m[10m]) > 0.2
+        or model:whystop_given_up:ratio1h > 0.6
+          and model:whystop_given_up:increase1h offset 12m >= 10
+          unless model:whystop_given_up:ratio10m <= 0.2
+      for: 0s
+      labels:
+        severity: warning
+      annotations:
+        summary: Many callers give up waiting.
+        description: '{{ if $labels.service }}Service {{ $labels.service | printf "%q" }}{{ else }}Job {{ $labels.job }}{{
+          end }}, {{ $labels.provider }} model {{ $labels.model | printf "%q" }}: {{ $value | humanizePercentage }} of recent
+          calls were cancelled by the caller before any output. Compare their duration with the caller''s timeout.'
+        runbook: docs/alerts.md#whystopcancellationshigh
+  - name: whystop-broken_calls
+    interval: 30s
+    rules:
+    - record: model:whystop_broken_calls:increase2m
+      expr: |-
+        sum by (cluster, job, namespace, service, provider, model) (
+          model_reason:whystop_stop_reasons:increase2m{reason="malformed_call"}
+          or model_reason:whystop_stop_reasons:increase2m{detail="bad_arguments"}
+        )
+        or 0 * sum by (cluster, job, namespace, service, provider, model) (model_reason:whystop_stop_reasons:increase2m{reason!~"error|cut_off|cancelled", detail!~"prompt|unreadable"})
+    - record: model:whystop_broken_calls:ratio2m
+      expr: |-
+        model:whystop_broken_calls:increase2m
+        / (sum by (cluster, job, namespace, service, provider, model) (model_reason:whystop_stop_reasons:increase2m{reason!~"error|cut_off|cancelled", detail!~"prompt|unreadable"}) > 0)
+    - record: model:whystop_broken_calls:increase10m
+      expr: |-
+        sum by (cluster, job, namespace, service, provider, model) (
+          model_reason:whystop_stop_reasons:increase10m{reason="malformed_call"}
+          or model_reason:whystop_stop_reasons:increase10m{detail="bad_arguments"}
+        )
+        or 0 * sum by (cluster, job, namespace, service, provider, model) (model_reason:whystop_stop_reasons:increase10m{reason!~"error|cut_off|cancelled", detail!~"prompt|unreadable"})
+    - record: model:whystop_broken_calls:ratio10m
+      expr: |-
+        model:whystop_broken_calls:increase10m
+        / (sum by (cluster, job, namespace, service, provider, model) (model_reason:whystop_stop_reasons:increase10m{reason!~"error|cut_off|cancelled", detail!~"prompt|unreadable"}) > 0)
+    - record: model:whystop_broken_calls:increase1h
+      expr: |-
+        sum by (cluster, job, namespace, service, provider, model) (
+          model_reason:whystop_stop_reasons:increase1h{reason="malformed_call"}
+          or model_reason:whystop_stop_reasons:increase1h{detail="bad_arguments"}
+        )
+        or 0 * sum by (cluster, job, namespace, service, provider, model) (model_reason:whystop_stop_reasons:increase1h{reason!~"error|cut_off|cancelled", detail!~"prompt|unreadable"})
+    - record: model:whystop_broken_calls:ratio1h
+      expr: |-
+        model:whystop_broken_calls:increase1h
+        / (sum by (cluster, job, namespace, service, provider, model) (model_reason:whystop_stop_reasons:increase1h{reason!~"error|cut_off|cancelled", detail!~"prompt|unreadable"}) > 0)
+    - alert: WhystopToolCallsBroken
+      expr: |-
+        model:whystop_broken_calls:ratio10m > 0.02
+          and model:whystop_broken_calls:increase10m >= 10
+          and model:whystop_broken_calls:increase10m offset 6m > 0
+          and quantile_over_time(0.5, model:whystop_broken_calls:ratio2m[10m]) > 0.02
+        or model:whystop_broken_calls:ratio1h > 0.06
+          and model:whystop_broken_calls:increase1h offset 12m >= 10
+          unless model:whystop_broken_calls:ratio10m <= 0.02
+      for: 0s
+      labels:
+        severity: warning
+      annotations:
+        summary: Many tool calls are broken.
+        description: '{{ if $labels.service }}Service {{ $labels.service | printf "%q" }}{{ else }}Job {{ $labels.job }}{{
+          end }}, {{ $labels.provider }} model {{ $labels.model | printf "%q" }}: {{ $value | humanizePercentage }} of recent
+          answers had a tool call that was unusable, missing or written as text. Check the server''s tool parser, and simplify
+          the tool schemas.'
+        runbook: docs/alerts.md#whystoptoolcallsbroken
+  - name: whystop-garbled
+    interval: 30s
+    rules:
+    - record: model:whystop_garbled:increase2m
+      expr: |-
+        sum by (cluster, job, namespace, service, provider, model) (model_reason:whystop_stop_reasons:increase2m{detail=~"bad_json|repetition"})
+        or 0 * sum by (cluster, job, namespace, service, provider, model) (model_reason:whystop_stop_reasons:increase2m{reason!~"error|cut_off|cancelled", detail!~"prompt|unreadable"})
+    - record: model:whystop_garbled:ratio2m
+      expr: |-
+        model:whystop_garbled:increase2m
+        / (sum by (cluster, job, namespace, service, provider, model) (model_reason:whystop_stop_reasons:increase2m{reason!~"error|cut_off|cancelled", detail!~"prompt|unreadable"}) > 0)
+    - record: model:whystop_garbled:increase10m
+      expr: |-
+        sum by (cluster, job, namespace, service, provider, model) (model_reason:whystop_stop_reasons:increase10m{detail=~"bad_json|repetition"})
+        or 0 * sum by (cluster, job, namespace, service, provider, model) (model_reason:whystop_stop_reasons:increase10m{reason!~"error|cut_off|cancelled", detail!~"prompt|unreadable"})
+    - record: model:whystop_garbled:ratio10m
+      expr: |-
+        model:whystop_garbled:increase10m
+        / (sum by (cluster, job, namespace, service, provider, model) (model_reason:whystop_stop_reasons:increase10m{reason!~"error|cut_off|cancelled", detail!~"prompt|unreadable"}) > 0)
+    - record: model:whystop_garbled:increase1h
+      expr: |-
+        sum by (cluster, job, namespace, service, provider, model) (model_reason:whystop_stop_reasons:increase1h{detail=~"bad_json|repetition"})
+        or 0 * sum by (cluster, job, namespace, service, provider, model) (model_reason:whystop_stop_reasons:increase1h{reason!~"error|cut_off|cancelled", detail!~"prompt|unreadable"})
+    - record: model:whystop_garbled:ratio1h
+      expr: |-
+        model:whystop_garbled:increase1h
+        / (sum by (cluster, job, namespace, service, provider, model) (model_reason:whystop_stop_reasons:increase1h{reason!~"error|cut_off|cancelled", detail!~"prompt|unreadable"}) > 0)
+    - alert: WhystopAnswersGarbled
+      expr: |-
+        model:whystop_garbled:ratio10m > 0.02
+          and model:whystop_garbled:increase10m >= 10
+          and model:whystop_garbled:increase10m offset 6m > 0
+          and quantile_over_time(0.5, model:whystop_garbled:ratio2m[10m]) > 0.02
+        or model:whystop_garbled:ratio1h > 0.06
+          and model:whystop_garbled:increase1h offset 12m >= 10
+          unless model:whystop_garbled:ratio10m <= 0.02
+      for: 0s
+      labels:
+        severity: warning
+      annotations:
+        summary: Many answers loop or are not valid JSON.
+        description: '{{ if $labels.service }}Service {{ $labels.service | printf "%q" }}{{ else }}Job {{ $labels.job }}{{
+          end }}, {{ $labels.provider }} model {{ $labels.model | printf "%q" }}: {{ $value | humanizePercentage }} of recent
+          answers repeated themselves or were not the JSON that was asked for. Look for a change of model or sampling settings.'
+        runbook: docs/alerts.md#whystopanswersgarbled
+  - name: whystop-prompt_cut
+    interval: 30s
+    rules:
+    - record: model:whystop_prompt_cut:increase2m
+      expr: |-
+        sum by (cluster, job, namespace, service, provider, model) (model_reason:whystop_stop_reasons:increase2m{detail="prompt_truncated"})
+        or 0 * sum by (cluster, job, namespace, service, provider, model) (model_reason:whystop_stop_reasons:increase2m{reason!~"error|cut_off|cancelled", detail!~"prompt|unreadable"})
+    - record: model:whystop_prompt_cut:ratio2m
+      expr: |-
+        model:whystop_prompt_cut:increase2m
+        / (sum by (cluster, job, namespace, service, provider, model) (model_reason:whystop_stop_reasons:increase2m{reason!~"error|cut_off|cancelled", detail!~"prompt|unreadable"}) > 0)
+    - record: model:whystop_prompt_cut:increase10m
+      expr: |-
+        sum by (cluster, job, namespace, service, provider, model) (model_reason:whystop_stop_reasons:increase10m{detail="prompt_truncated"})
+        or 0 * sum by (cluster, job, namespace, service, provider, model) (model_reason:whystop_stop_reasons:increase10m{reason!~"error|cut_off|cancelled", detail!~"prompt|unreadable"})
+    - record: model:whystop_prompt_cut:ratio10m
+      expr: |-
+        model:whystop_prompt_cut:increase10m
+        / (sum by (cluster, job, namespace, service, provider, model) (model_reason:whystop_stop_reasons:increase10m{reason!~"error|cut_off|cancelled", detail!~"prompt|unreadable"}) > 0)
+    - record: model:whystop_prompt_cut:increase1h
+      expr: |-
+        sum by (cluster, job, namespace, service, provider, model) (model_reason:whystop_stop_reasons:increase1h{detail="prompt_truncated"})
+        or 0 * sum by (cluster, job, namespace, service, provider, model) (model_reason:whystop_stop_reasons:increase1h{reason!~"error|cut_off|cancelled", detail!~"prompt|unreadable"})
+    - record: model:whystop_prompt_cut:ratio1h
+      expr: |-
+        model:whystop_prompt_cut:increase1h
+        / (sum by (cluster, job, namespace, service, provider, model) (model_reason:whystop_stop_reasons:increase1h{reason!~"error|cut_off|cancelled", detail!~"prompt|unreadable"}) > 0)
+    - alert: WhystopPromptsCut
+      expr: |-
+        model:whystop_prompt_cut:ratio10m > 0.01
+          and model:whystop_prompt_cut:increase10m >= 10
+          and model:whystop_prompt_cut:increase10m offset 6m > 0
+          and quantile_over_time(0.5, model:whystop_prompt_cut:ratio2m[10m]) > 0.01
+        or model:whystop_prompt_cut:ratio1h > 0.03
+          and model:whystop_prompt_cut:increase1h offset 12m >= 10
+          unless model:whystop_prompt_cut:ratio10m <= 0.01
+      for: 0s
+      labels:
+        severity: warning
+      annotations:
+        summary: The server drops part of many prompts.
+        description: '{{ if $labels.service }}Service {{ $labels.service | printf "%q" }}{{ else }}Job {{ $labels.job }}{{
+          end }}, {{ $labels.provider }} model {{ $labels.model | printf "%q" }}: {{ $value | humanizePercentage }} of recent
+          answers came from a model that saw only part of the prompt. Raise num_ctx or OLLAMA_CONTEXT_LENGTH, or shorten the
+          conversation.'
+        runbook: docs/alerts.md#whystoppromptscut
+  - name: whystop-unread
+    interval: 30s
+    rules:
+    - record: model:whystop_unread:increase2m
+      expr: |-
+        sum by (cluster, job, namespace, service, provider, model) (model_reason:whystop_stop_reasons:increase2m{reason="unknown", detail=~"unreadable|missing"})
+        or 0 * sum by (cluster, job, namespace, service, provider, model) (
+          model_reason:whystop_stop_reasons:increase2m{reason!~"error|cut_off|cancelled", detail!~"prompt|unreadable"}
+          or model_reason:whystop_stop_reasons:increase2m{detail="unreadable"}
+        )
+    - record: model:whystop_unread:ratio2m
+      expr: |-
+        model:whystop_unread:increase2m
+        / (sum by (cluster, job, namespace, service, provider, model) (
+          model_reason:whystop_stop_reasons:increase2m{reason!~"error|cut_off|cancelled", detail!~"prompt|unreadable"}
+          or model_reason:whystop_stop_reasons:increase2m{detail="unreadable"}
+        ) > 0)
+    - record: model:whystop_unread:increase10m
+      expr: |-
+        sum by (cluster, job, namespace, service, provider, model) (model_reason:whystop_stop_reasons:increase10m{reason="unknown", detail=~"unreadable|missing"})
+        or 0 * sum by (cluster, job, namespace, service, provider, model) (
+          model_reason:whystop_stop_reasons:increase10m{reason!~"error|cut_off|cancelled", detail!~"prompt|unreadable"}
+          or model_reason:whystop_stop_reasons:increase10m{detail="unreadable"}
+        )
+    - record: model:whystop_unread:ratio10m
+      expr: |-
+        model:whystop_unread:increase10m
+        / (sum by (cluster, job, namespace, service, provider, model) (
+          model_reason:whystop_stop_reasons:increase10m{reason!~"error|cut_off|cancelled", detail!~"prompt|unreadable"}
+          or model_reason:whystop_stop_reasons:increase10m{detail="unreadable"}
+        ) > 0)
+    - record: model:whystop_unread:increase1h
+      expr: |-
+        sum by (cluster, job, namespace, service, provider, model) (model_reason:whystop_stop_reasons:increase1h{reason="unknown", detail=~"unreadable|missing"})
+        or 0 * sum by (cluster, job, namespace, service, provider, model) (
+          model_reason:whystop_stop_reasons:increase1h{reason!~"error|cut_off|cancelled", detail!~"prompt|unreadable"}
+          or model_reason:whystop_stop_reasons:increase1h{detail="unreadable"}
+        )
+    - record: model:whystop_unread:ratio1h
+      expr: |-
+        model:whystop_unread:increase1h
+        / (sum by (cluster, job, namespace, service, provider, model) (
+          model_reason:whystop_stop_reasons:increase1h{reason!~"error|cut_off|cancelled", detail!~"prompt|unreadable"}
+          or model_reason:whystop_stop_reasons:increase1h{detail="unreadable"}
+        ) > 0)
+    - alert: WhystopNotReading
+      expr: |-
+        model:whystop_unread:ratio10m > 0.1
+          and model:whystop_unread:increase10m >= 10
+          and model:whystop_unread:increase10m offset 6m > 0
+          and quantile_over_time(0.5, model:whystop_unread:ratio2m[10m]) > 0.1
+        or model:whystop_unread:ratio1h > 0.3
+          and model:whystop_unread:increase1h offset 12m >= 10
+          unless model:whystop_unread:ratio10m <= 0.1
+      for: 0s
+      labels:
+        severity: warning
+      annotations:
+        summary: The sidecar cannot tell why calls stop.
+        description: '{{ if $labels.service }}Service {{ $labels.service | printf "%q" }}{{ else }}Job {{ $labels.job }}{{
+          end }}, {{ $labels.provider }} model {{ $labels.model | printf "%q" }}: {{ $value | humanizePercentage }} of recent
+          responses were unreadable or had no stop value. Check that the upstream is the API you mean, and read the reader
+          faults.'
+        runbook: docs/alerts.md#whystopnotreading

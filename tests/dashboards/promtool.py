@@ -1,20 +1,25 @@
-"""Made-up histories, one sample a minute, checked by `promtool test rules`."""
+"""Made-up histories, checked by `promtool test rules`. Times are in seconds."""
 
 import json
 import subprocess
-from dataclasses import dataclass
+from bisect import bisect_right
+from dataclasses import dataclass, field
+
+import yaml
 
 from dashboards.outputs import FOLDER
 from tests.rig.programs import require
 
 RULES = FOLDER / "prometheus" / "rules.yaml"
-LONG_AGO = -86400
+GROUPS = yaml.safe_load(RULES.read_text())["groups"]
+ALERTS = {rule["alert"]: rule for group in GROUPS for rule in group["rules"] if "alert" in rule}
+MINUTE, HOUR = 60, 3600
 
 
 def promtool(*arguments, text=None):
     """What it printed, once it has succeeded."""
     command = [require("promtool"), *map(str, arguments)]
-    done = subprocess.run(command, input=text, capture_output=True, text=True, timeout=120)
+    done = subprocess.run(command, input=text, capture_output=True, text=True, timeout=170)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout + done.stderr
 
@@ -23,41 +28,96 @@ def series_name(metric, **labels):
     return metric + "{" + ",".join(f"{name}={json.dumps(value)}" for name, value in labels.items()) + "}"
 
 
+def every(seconds, start, end):
+    return [start + seconds * index for index in range(int((end - start) / seconds))]
+
+
+@dataclass
+class Series:
+    name: str
+    value_at: object  # from a time to the value then, or None while the series is absent
+    is_counter: bool = False
+
+    def scraped(self, interval, end):
+        """In promtool's notation. As the sidecar does, it shows a new counter at zero once."""
+        values, present = [], False
+        for time in range(0, int(end) + 1, interval):
+            value = self.value_at(time)
+            if value is None:
+                values.append("stale" if present else "_")
+            else:
+                values.append(str(0 if self.is_counter and not present else value))
+            present = value is not None
+        return {"series": self.name, "values": " ".join(values)}
+
+
 @dataclass
 class Pod:
-    """Its methods give series in promtool's notation, where `1+2x3` is 1 3 5 7 and `_x3` is three missed samples."""
+    """Each method gives a list of series, so that a history is their sum."""
 
     instance: str = "a"
     job: str = "apps/llm"
+    labels: dict = field(default_factory=dict)
 
-    def series(self, metric, values, **labels):
-        return [{"series": series_name(metric, job=self.job, instance=self.instance, **labels), "values": values}]
+    def gauge(self, metric, value_at, **labels):
+        return [Series(self._name(metric, labels), value_at)]
 
-    def scraped(self, up="1x130", *, started=None):
-        """`up` is 1 at each scrape that worked. By default the process is a day old."""
-        return [
-            *self.series("up", up),
-            *self.series("whystop_build_info", up, version="1", python_version="3"),
-            *self.series("process_start_time_seconds", started or _with_value(up, LONG_AGO)),
-        ]
+    def counter(self, metric, times, **labels):
+        times = sorted(times)
+        return [Series(self._name(metric, labels), lambda now: bisect_right(times, now) or None, is_counter=True)]
 
-    def stops(self, reason, values, detail="none", raw_reason="none", model="m"):
+    def stops(self, reason, times, detail="none", raw_reason="none", model="m"):
         labels = {"provider": "p", "model": model, "reason": reason, "detail": detail, "raw_reason": raw_reason}
-        return self.series("whystop_stop_reasons_total", values, **labels)
+        return self.counter("whystop_stop_reasons_total", times, **labels)
+
+    def answers(self, times, *, quick=True):
+        labels = {"provider": "p", "model": "m", "outcome": "answered", "stream": "false"}
+        return (
+            self.stops("end_turn", times)
+            + self.counter("whystop_duration_seconds_count", times, **labels)
+            + self.counter("whystop_duration_seconds_bucket", times if quick else times[:1], le="60.0", **labels)
+        )
+
+    def errors(self, kind, times):
+        errors = self.counter("whystop_errors_total", times, provider="p", model="m", error_kind=kind)
+        return errors + self.stops("error", times, "http", raw_reason=kind)
+
+    def _name(self, metric, labels):
+        return series_name(metric, job=self.job, instance=self.instance, **self.labels, **labels)
 
 
-def _with_value(up, value):
-    return " ".join(f"{value}+0{run[1:]}" if run.startswith("1x") else run for run in up.split())
-
-
-def gives(query, minute, samples):
+def gives(query, time, samples):
     """`samples` maps each series that the query must give to its value."""
     expected = [{"labels": labels, "value": value} for labels, value in samples.items()]
-    return {"expr": query, "eval_time": f"{minute}m", "exp_samples": expected}
+    return {"expr": query, "eval_time": f"{int(time)}s", "exp_samples": expected}
 
 
-def verify(folder, series, *query_checks, alert_checks=()):
-    case = {"input_series": series, "promql_expr_test": query_checks, "alert_rule_test": alert_checks}
-    tests = {"rule_files": [str(RULES)], "evaluation_interval": "1m", "tests": [{"interval": "1m", **case}]}
+def verify(folder, history, *query_checks, alert_checks=(), scrape=15):
+    end = max(int(check["eval_time"].removesuffix("s")) for check in (*query_checks, *alert_checks))
+    case = {
+        "interval": f"{scrape}s",
+        "input_series": [series.scraped(scrape, end) for series in history],
+        "promql_expr_test": query_checks,
+        "alert_rule_test": alert_checks,
+    }
+    tests = {"rule_files": [str(RULES)], "evaluation_interval": "30s", "tests": [case]}
     (folder / "case.yaml").write_text(json.dumps(tests))
     assert "SUCCESS" in promtool("test", "rules", folder / "case.yaml")
+
+
+def fired_by(time, *alerts, severity=".*"):
+    """Exactly these have fired at some point. Each is a name, or a name and a side."""
+    return _alerts(f'max_over_time(ALERTS{{alertstate="firing", severity=~"{severity}"}}[1d])', time, alerts)
+
+
+def paged_by(time, *alerts):
+    return fired_by(time, *alerts, severity="critical")
+
+
+def firing_at(time, *alerts):
+    return _alerts('ALERTS{alertstate="firing"}', time, alerts)
+
+
+def _alerts(query, time, alerts):
+    labels = (dict(zip(("alertname", "side"), alert.split(), strict=False)) for alert in alerts)
+    return gives(f"count by (alertname, side) ({query})", time, {series_name("", **each): 1 for each in labels})

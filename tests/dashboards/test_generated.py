@@ -10,10 +10,12 @@ from grafana_foundation_sdk.cog.encoder import JSONEncoder
 from grafana_foundation_sdk.cog.plugins import register_default_plugins
 from grafana_foundation_sdk.models.dashboard import Dashboard
 
-from dashboards.colours import REASON_COLOURS
+from dashboards.colours import REASON_COLOURS, SIDE_COLOURS
 from dashboards.outputs import FOLDER, outputs
-from tests.dashboards.grafana import BOARDS, panels
-from whystop.stops.vocabulary import Reason
+from dashboards.sides import SIDES
+from tests.dashboards.promtool import GROUPS
+from tools.grafana import BOARDS, panels
+from whystop.stops.vocabulary import ErrorKind, Reason
 
 every_board = pytest.mark.parametrize("board", BOARDS.values(), ids=BOARDS)
 
@@ -58,7 +60,8 @@ def test_every_panel_has_a_description_and_a_unit(board):
 @every_board
 def test_every_query_obeys_the_variables_and_needs_no_rule(board):
     names = [variable["name"] for variable in board["templating"]["list"]]
-    assert names == ["datasource", "job", "namespace", "provider", "model"]
+    about_calls = [] if board["uid"] == "whystop-health" else ["group", "filters"]
+    assert names == ["datasource", "job", "namespace", "provider", "model", *about_calls]
     for panel in panels(board):
         for target in panel["targets"]:
             assert target["datasource"]["uid"] == panel["datasource"]["uid"] == "${datasource}"
@@ -81,6 +84,33 @@ def test_each_reason_has_one_colour_of_its_own():
     for graph in graphs:
         overrides = graph["fieldConfig"]["overrides"]
         assert {o["matcher"]["options"]: o["properties"][0]["value"]["fixedColor"] for o in overrides} == REASON_COLOURS
+
+
+def test_every_kind_of_error_is_on_one_side():
+    assert sorted(kind for kinds in SIDES.values() for kind in kinds) == sorted(ErrorKind)
+    assert set(SIDE_COLOURS) == set(SIDES)
+
+
+def test_every_query_is_short_and_ordinary():
+    queries = [target["expr"] for board in BOARDS.values() for panel in panels(board) for target in panel["targets"]]
+    queries += [rule["expr"] for group in GROUPS for rule in group["rules"]]
+    for query in queries:
+        assert len(query) <= 800, query
+        assert not re.search(r"\[[^\]]*:|offset -| @ ", query), query  # a subquery, or a look ahead
+
+
+def test_the_groups_fit_mimirs_default_limit():
+    assert max(len(group["rules"]) for group in GROUPS) <= 20
+
+
+def test_released_series_keep_their_names():
+    shares = ("truncated", "refused", "cut_off", "failed", "empty", "unread")
+    assert {rule.get("record") for group in GROUPS for rule in group["rules"]} >= {
+        "model_reason:whystop_stop_reasons:increase10m",
+        "raw_reason:whystop_unmapped:increase10m",
+        "dialect_fault:whystop_reader_faults:increase10m",
+        *(f"model:whystop_{share}:ratio10m" for share in shares),
+    }
 
 
 def test_the_prometheus_rule_holds_the_same_groups():

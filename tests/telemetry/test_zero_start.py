@@ -10,10 +10,10 @@ from urllib.parse import urlsplit
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from tests.dashboards.prometheus import Prometheus
 from tests.rig.process import serve
 from tests.rig.programs import eventually, free_port, require
 from tests.rig.upstream import CHAT, chat_body, response, scripted
+from tools.metric_stores import Prometheus
 
 STOPS = "whystop_stop_reasons_total"
 TRACED = {"traceparent": f"00-{'1' * 32}-{'2' * 16}-01"}
