@@ -25,7 +25,7 @@ class Playback:
         self.generations: list[Generation] = []
         self.requests: list[Request] = []
         self.faults: list[tuple[str, int]] = []
-        self._observer = Observer(self, dict.fromkeys(DIALECTS, table), Attribution())
+        self.observer = Observer(self, dict.fromkeys(DIALECTS, table), Attribution())
 
     def generation(self, generation: Generation) -> None:
         self.generations.append(generation)
@@ -73,7 +73,7 @@ class Playback:
     def watch(
         self, method: str, path: str, headers: Mapping[str, str] | None = None, *, websocket: bool = False
     ) -> Unwatched:
-        return self._observer.watch(_ROUTE, method, path, headers or {}, websocket)
+        return self.observer.watch(_ROUTE, method, path, headers or {}, websocket)
 
 
 def feed(watch: Unwatched, take: Callable[[bytes], bool], piece: bytes) -> None:

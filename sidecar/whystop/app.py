@@ -55,6 +55,7 @@ async def sidecar(
     metrics_page = MetricsPage(telemetry)
     admin = Admin(settings, metrics_page, live_page)
     telemetry.health.count_in_flight = live_page.count_in_flight = lambda: relay.in_flight
+    telemetry.find_silent_calls = observer.silent_calls
     lag = background.repeat(telemetry.health.measure_lag, LAG_PERIOD, "the measuring of lag")
     started = False
     try:
@@ -69,7 +70,7 @@ async def sidecar(
         port.close()
         await relay.stop(settings.options.shutdown_grace)
         await telemetry.flush()
-        if started:
+        if started and not telemetry.pushes_metrics:
             await metrics_page.wait_for_final_scrapes(settings.options.final_scrape)
         await admin.stop()
         metrics_page.close()

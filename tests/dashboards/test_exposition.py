@@ -7,7 +7,9 @@ from prometheus_client.parser import text_string_to_metric_families
 from tests.dashboards import manual
 from tests.dashboards.calls import READER_FAULT, send
 from tests.dashboards.promtool import promtool
-from tests.rig.process import serve
+from tests.rig.client import connect, post
+from tests.rig.process import patched, serve
+from tests.rig.programs import eventually
 from whystop.dialects.registry import DIALECTS
 from whystop.stops.guidance import REMEDIES
 from whystop.stops.vocabulary import ErrorKind
@@ -29,12 +31,15 @@ def shape_of(exposition):
 
 
 def test_names_and_labels_are_pinned_and_pass_promtools_lint(mock_url):
-    with serve(mock_url, "--label-header", "team=x-team") as sidecar:
+    impatient = patched("from whystop.telemetry import metrics; metrics.STALL_SECONDS = 0")
+    with serve(mock_url, "--label-header", "team=x-team", command=impatient) as sidecar:
         send(sidecar, {"normal": 1, "server-error": 1})
         send(sidecar, {"normal": 1}, headers=READER_FAULT)
         send(sidecar, {"truncated": 1}, model='a"b\\c\n<i>', stream=True, headers={"x-team": "search"})
         sidecar.call("127.0.0.1:9", method="CONNECT")
-        exposition = sidecar.admin("/metrics")
+        with connect(sidecar, post()[:-1]):
+            eventually(lambda: sidecar.samples("whystop_stalled_calls"))
+            exposition = sidecar.admin("/metrics")
     assert shape_of(exposition) == GOLDEN
     assert exposition.count("# TYPE whystop_") == GOLDEN.count("\n") - 2 * GOLDEN.count("_bucket ")
     assert promtool("check", "metrics", text=exposition) == ""
@@ -56,7 +61,7 @@ def test_the_reference_gives_the_worst_case_that_the_ceilings_allow():
 
     streams, outcomes, token_types, limits, unpriced, statuses, health = 2, 3, 5, 2, 1, 20, 87
     timings = streams * outcomes * histogram("duration_seconds") + histogram("first_output_seconds")
-    per_caller = timings + histogram("output_limit_ratio") + len(REMEDIES) + token_types + limits + unpriced
+    per_caller = timings + histogram("output_limit_ratio") + len(REMEDIES) + token_types + limits + unpriced + streams
     callers = labels.MAX_MODELS + labels.MAX_UNPROVEN + len((labels.NONE, labels.OVERFLOW))
     stops = metrics.MAX_STOP_SERIES + len(DIALECTS) * len(REMEDIES)
     requests = metrics.MAX_REQUEST_SERIES + len([*DIALECTS, "other"]) * streams * statuses

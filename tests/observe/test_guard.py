@@ -11,6 +11,7 @@ from tests.rig.process import serve
 from tests.rig.upstream import chat_body, scripted
 from tools.playback import Playback, socket_frame
 from whystop.observe import books, observer, reading, watch
+from whystop.stops.facts import Ending
 
 _HOLDERS = (watch.Watch, reading.RequestReading, reading.ResponseReading, reading.SocketReading)
 # Every method of the classes behind the guard, and the functions that they start from.
@@ -42,13 +43,16 @@ def turn(number):
 
 
 def play_everything(playback):
-    """Five exchanges, which between them reach every method that does not itself handle a fault."""
+    """Six exchanges, which between them reach every method that does not itself handle a fault."""
     big = sse(*[delta(content="a")] * 5000, b"{", delta("length"), DONE)
     playback.call(CHAT, b" " * 200_000 + b"{", [big])
     playback.call("/completions", b"{}", [b'{"stop": true, "content": "", "tokens_predicted": 1}'])
     playback.call("/api/chat", b"{}", [b'{"some": "other API"}'])
     playback.call("/v1/responses/job", b"", [b'{"status": "queued"}'], method="GET")
     playback.converse(RESPONSES, [*turn(1), (False, socket_frame(b"{")), *turn(2)])
+    waiting = playback.watch("POST", CHAT)
+    playback.observer.silent_calls(0)
+    waiting.end(Ending.CLIENT_LEFT, None)
 
 
 @pytest.mark.parametrize("victim", VICTIMS, ids=name_of)
@@ -56,7 +60,7 @@ def test_an_exception_is_counted_and_so_is_every_request(monkeypatch, victim):
     monkeypatch.setattr(*victim, lambda *arguments, **options: 1 / 0)
     playback = Playback()
     play_everything(playback)
-    assert len(playback.requests) == 5
+    assert len(playback.requests) == 6
     assert ("bug", 1) in playback.faults
     assert all(generation.abnormal for generation in playback.generations)
 

@@ -11,7 +11,8 @@ from tests.rig.client import STREAM_REQUEST
 from tests.rig.collector import attributes_of, collecting, spans_in
 from tests.rig.process import serve
 from tests.rig.upstream import CHAT, answer, chat_body, chat_event, response, scripted
-from whystop.telemetry.tracing import parent_of, spans_are_wanted
+from whystop.telemetry.tracing import parent_of
+from whystop.telemetry.variables import is_pushed
 
 TRACE, PARENT = "4bf92f3577b34da6a3ce929d0e0e4736", "00f067aa0ba902b7"
 
@@ -127,7 +128,7 @@ def test_over_grpc():
 def test_nothing_is_exported_unless_asked_for(monkeypatch, env, wanted):
     for name, value in env.items():
         monkeypatch.setenv(name, value)
-    assert spans_are_wanted() == wanted
+    assert is_pushed("TRACES") == wanted
 
 
 @pytest.mark.parametrize(

@@ -27,7 +27,7 @@ class MetricsPage:
         self._someone_is_done = False
 
     async def answer(self, request: web.BaseRequest) -> web.StreamResponse:
-        self._telemetry.health.refresh()
+        self._telemetry.refresh()
         registry = self._telemetry.registry
         births, is_final = registry.births, self._values_are_final and request.method == "GET"
         scraper = self._scraper_of(request, births)

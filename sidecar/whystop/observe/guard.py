@@ -47,11 +47,13 @@ class Unwatched:
 class Guard(Unwatched):
     """Each method has its own `try`, which costs nothing, where a shared wrapper would cost a call for each piece."""
 
-    __slots__ = ("_watch",)
+    __slots__ = ("_open", "_watch")
 
-    def __init__(self, books: Books, watch: Watch) -> None:
+    def __init__(self, books: Books, watch: Watch, open_guards: "set[Guard]") -> None:
         super().__init__(books, watch.origin)
         self._watch = watch
+        self._open = open_guards
+        open_guards.add(self)
 
     @property
     def between_turns(self) -> bool:
@@ -91,7 +93,15 @@ class Guard(Unwatched):
         except Exception:
             return self._survive()
 
+    def silent_calls(self, since: float) -> list[Request]:
+        try:
+            return list(self._watch.silent_calls(since))
+        except Exception:
+            self._books.note_bug(self._origin.dialect)
+            return []
+
     def end(self, ending: Ending, cause: str | None) -> None:
+        self._open.discard(self)
         try:
             self._watch.finish_reading(ending)
         except Exception:

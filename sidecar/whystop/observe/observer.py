@@ -1,6 +1,7 @@
 """What the proxy is handed: it gives a guarded watch for each exchange."""
 
 from collections.abc import Mapping
+from time import monotonic
 from typing import Any
 from urllib.parse import parse_qs
 
@@ -11,7 +12,7 @@ from whystop.observe.attributing import Attributor
 from whystop.observe.books import Books, Recorder, Tables
 from whystop.observe.guard import Guard, Unwatched
 from whystop.observe.watch import Watch
-from whystop.record import Origin
+from whystop.record import Origin, Request
 
 # Records can wait in a queue, so they keep no header of unbounded length.
 _MAX_TRACEPARENT = 64
@@ -22,16 +23,22 @@ class Observer:
     def __init__(self, recorder: Recorder, tables: Tables, attribution: Attribution) -> None:
         self._books = Books(recorder, tables)
         self._attributor = Attributor(attribution)
+        self._open: set[Guard] = set()
 
     def watch(self, route: Route, method: str, target: str, headers: Mapping[str, str], websocket: bool) -> Unwatched:
         books = self._books
         try:
             endpoint = _endpoint_of(route, method, target, websocket)
             origin = self._origin_of(route, endpoint, headers)
-            return Guard(books, Watch(books, origin, endpoint, headers.get("content-encoding")))
+            return Guard(books, Watch(books, origin, endpoint, headers.get("content-encoding")), self._open)
         except Exception:
             books.note_bug(OTHER.name)
             return Unwatched(books, Origin(route.provider, OTHER.name, labels=self._attributor.fixed_labels))
+
+    def silent_calls(self, seconds: float) -> list[Request]:
+        """The generations in progress that have had no output for this long."""
+        since = monotonic() - seconds
+        return [call for guard in self._open for call in guard.silent_calls(since)]
 
     def error_body(self, method: str, target: str, status: int, code: str, message: str) -> dict[str, Any]:
         try:

@@ -1,7 +1,7 @@
 """Reads one exchange, whether it passes through the proxy or comes from a file."""
 
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from msgspec.structs import replace
 
@@ -57,6 +57,18 @@ class Watch:
     def between_turns(self) -> bool:
         conversation = self._conversation
         return conversation is not None and not (conversation.turns or conversation.has_unanswered_input or self._busy)
+
+    def silent_calls(self, since: float) -> Iterator[Request]:
+        """The generations in progress that have had no output after `since`, on the monotonic clock."""
+        if self._conversation:
+            generations = list(self._conversation.turns.values())
+        else:
+            generations = [self.facts] if self._endpoint.kind is Kind.GENERATION and self._is_credible() else []
+        for facts in generations:
+            # Where we have stopped reading, output goes unseen.
+            if facts.pace.last_output_at <= since and not facts.fault:
+                model = model_name(facts.model or self._endpoint.deployment or facts.response_model)
+                yield Request(self.origin, model, facts.is_stream, facts.status, _NO_HEADROOM)
 
     # What comes
 

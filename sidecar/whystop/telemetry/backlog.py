@@ -23,8 +23,10 @@ class Backlog(Generic[T]):
         capacity: int = 10_000,
         batch: int = 512,
         linger: float = 0.02,  # seconds to gather a batch, since each wake-up takes the interpreter from the relay
+        trouble: Callable[[], str | None] = lambda: None,  # why delivery fails, where an exception would not say
     ) -> None:
         self._deliver = deliver
+        self._trouble = trouble
         self._on_drop = on_drop
         self._capacity = capacity
         self._batch = batch
@@ -56,6 +58,11 @@ class Backlog(Generic[T]):
     def wait(self, timeout: float) -> None:
         self._thread.join(max(0.0, timeout))
 
+    def report_if_stuck(self) -> None:
+        """After `close` and `wait`."""
+        if self._thread.is_alive():
+            self._report("it took too long")
+
     def _work(self) -> None:
         while not self._closing or self._items:
             if not self._closing:
@@ -71,4 +78,7 @@ class Backlog(Generic[T]):
             self._deliver(batch)
         except Exception as error:
             self._on_drop(len(batch))
-            _log.warning("cannot deliver %s (%s), so some are dropped", self._thread.name, type(error).__name__)
+            self._report(type(error).__name__)
+
+    def _report(self, cause: str) -> None:
+        _log.warning("cannot deliver %s (%s), so some are dropped", self._thread.name, self._trouble() or cause)

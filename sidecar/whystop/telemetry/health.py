@@ -70,6 +70,5 @@ class Health:
             self._lag.observe(max(0.0, self._lag_measured_at - last - LAG_PERIOD))
 
     def refresh(self) -> None:
-        """Call it on the event loop before the metrics are read."""
         self._in_flight.value = self.count_in_flight()
         self._tasks.value = len(asyncio.all_tasks())

@@ -5,25 +5,28 @@ import logging
 from collections.abc import Callable, Iterable
 from functools import partial
 from time import monotonic
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from msgspec.structs import replace
 
 from whystop.config.errors import UserError
 from whystop.config.settings import Settings
-from whystop.record import Generation
-from whystop.telemetry.backlog import Backlog
+from whystop.record import Generation, Request
 from whystop.telemetry.health import Health
 from whystop.telemetry.labels import label_text
 from whystop.telemetry.logs import Logs
-from whystop.telemetry.metrics import Metrics
+from whystop.telemetry.metrics import STALL_SECONDS, Metrics
 from whystop.telemetry.prices import Prices
 from whystop.telemetry.series import Registry
-from whystop.telemetry.tracing import parent_of, spans_are_wanted
+from whystop.telemetry.tracing import parent_of
+from whystop.telemetry.variables import Signal, is_pushed
 
 if TYPE_CHECKING:
+    from whystop.telemetry.pushed_logs import PushedLogs
+    from whystop.telemetry.pushed_metrics import PushedMetrics
     from whystop.telemetry.spans import Spans
 
+T = TypeVar("T")
 Listener = Callable[[Generation], None]  # runs on the event loop, so it must not block
 
 _FLUSH_SECONDS = 2.0
@@ -37,14 +40,15 @@ class Telemetry:
         self.health = Health(self.registry)
         self._metrics = Metrics(self.registry, self.health, attribution)
         self._prices = Prices(settings.options.prices, self._publish)
-        self._listeners = list(listeners)
-        self._backlogs: list[Backlog[Generation]] = []
-        self._spans = _start_spans(partial(self.health.dropped, "spans")) if spans_are_wanted() else None
-        if self._spans:
-            self._backlogs.append(self._spans.backlog)
-        if log:
-            self._backlogs.append(Logs(settings.options.log_format, partial(self.health.dropped, "logs")).backlog)
-            self._listeners.insert(0, self._backlogs[-1].put)
+        self.find_silent_calls: Callable[[float], Iterable[Request]] = lambda seconds: ()
+        dropped_logs = partial(self.health.dropped, "logs")
+        logs = Logs(settings.options.log_format, dropped_logs) if log else None
+        pushed_logs = _start_pushing("LOGS", "logs", _pushed_logs, dropped_logs)
+        self._spans = _start_pushing("TRACES", "spans", _spans, partial(self.health.dropped, "spans"))
+        self._pushed_metrics = _start_pushing("METRICS", "metrics", _pushed_metrics, self.registry, self.refresh)
+        self.pushes_metrics = self._pushed_metrics is not None
+        self._listeners = [*(output.backlog.put for output in (logs, pushed_logs) if output), *listeners]
+        self._backlogs = [output.backlog for output in (logs, pushed_logs, self._spans, self._pushed_metrics) if output]
         self.request = self._metrics.request
         self.reader_fault = self.health.reader_fault
 
@@ -58,14 +62,22 @@ class Telemetry:
         self._metrics.generation(generation)
         self._prices.price(generation)
 
+    def refresh(self) -> None:
+        """Call it on the event loop before the metrics are read."""
+        self.health.refresh()
+        self._metrics.stalled(self.find_silent_calls(STALL_SECONDS))
+
     async def flush(self) -> None:
         """Deliver what is queued, without waiting long for an output that is stuck."""
         await self._prices.close(_FLUSH_SECONDS)
+        if self._pushed_metrics:
+            self._pushed_metrics.push_for_the_last_time()
         deadline = monotonic() + _FLUSH_SECONDS
         for backlog in self._backlogs:
             backlog.close()
         for backlog in self._backlogs:
             await asyncio.to_thread(backlog.wait, deadline - monotonic())
+            backlog.report_if_stuck()
 
     def _publish(self, generation: Generation, cost: float | None) -> None:
         if cost is not None:
@@ -80,14 +92,33 @@ class Telemetry:
                 _log.exception("an output failed to take a record")
 
 
-def _start_spans(on_drop: Callable[[int], None]) -> "Spans | None":
+def _start_pushing(signal: Signal, what: str, start: Callable[..., T], *arguments: Any) -> T | None:
     """No OTEL_* value stops us, as the specification asks. It may well be meant for another program."""
     try:
-        from whystop.telemetry.spans import Spans  # the SDK reads some of the variables as it is imported
-
-        return Spans(on_drop)
+        return start(*arguments) if is_pushed(signal) else None
     except UserError as error:
-        _log.warning("%s. whystop exports no spans", error)
+        _log.warning("%s. whystop exports no %s", error, what)
     except Exception as error:
-        _log.warning("an OTEL_* variable is not valid (%s). whystop exports no spans", type(error).__name__)
+        _log.warning("an OTEL_* variable is not valid (%s). whystop exports no %s", type(error).__name__, what)
     return None
+
+
+# The SDK is imported only when it is needed: it is large, and reads some of the variables as it loads.
+
+
+def _spans(on_drop: Callable[[int], None]) -> "Spans":
+    from whystop.telemetry.spans import Spans
+
+    return Spans(on_drop)
+
+
+def _pushed_logs(on_drop: Callable[[int], None]) -> "PushedLogs":
+    from whystop.telemetry.pushed_logs import PushedLogs
+
+    return PushedLogs(on_drop)
+
+
+def _pushed_metrics(registry: Registry, refresh: Callable[[], None]) -> "PushedMetrics":
+    from whystop.telemetry.pushed_metrics import PushedMetrics
+
+    return PushedMetrics(registry, refresh)

@@ -1,5 +1,7 @@
 """Metrics about the calls. docs/metrics.md describes them; their names and labels are a public contract."""
 
+from collections import Counter as Tally
+from collections.abc import Iterable
 from functools import partial
 from time import monotonic
 
@@ -15,6 +17,7 @@ from whystop.telemetry.series import Ceiling, Counter, Gauge, Histogram, Metric,
 MAX_STOP_SERIES = 4000
 MAX_REQUEST_SERIES = 2000
 MAX_ERROR_SERIES = 1000
+STALL_SECONDS = 60
 
 _SECONDS = (0.05, 0.1, 0.25, 0.5, 1, 2, 4, 8, 15, 30, 60, 120, 300, 600)
 _RATIOS = (0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 0.99, 1)
@@ -29,6 +32,9 @@ class Metrics:
 
         def counter(name: str, text: str, *labels: str, ceiling: Ceiling | None = None) -> Metric[Counter]:
             return Metric(registry, Counter, f"whystop_{name}", text, (*common, *labels), ceiling=ceiling)
+
+        def gauge(name: str, text: str, *labels: str) -> Metric[Gauge]:
+            return Metric(registry, Gauge, f"whystop_{name}", text, (*common, *labels))
 
         def histogram(name: str, text: str, *labels: str, bounds: tuple[float, ...]) -> Metric[Histogram]:
             left_out = attribution.no_histogram_labels
@@ -77,13 +83,8 @@ class Metrics:
         )
         self._costs = counter("estimated_cost_usd_total", "Estimated cost in US dollars.", "reason", "detail")
         self._unpriced = counter("unpriced_total", "Generations with no known price or no usage.")
-        self._headroom = Metric(
-            registry,
-            Gauge,
-            "whystop_rate_limit_remaining_ratio",
-            "Share of a rate limit that is left.",
-            (*common, "limit"),
-        )
+        self._headroom = gauge("rate_limit_remaining_ratio", "Share of a rate limit that is left.", "limit")
+        self._stalled = gauge("stalled_calls", "Open generations that have had no output for a minute.", "stream")
 
     def request(self, request: Request) -> None:
         # A 200 can hold an error, so only a generation proves a model.
@@ -114,6 +115,12 @@ class Metrics:
             self._unpriced[caller].value += 1
         else:
             self._costs[caller, generation.stop.reason, generation.stop.detail].value += generation.estimated_cost_usd
+
+    def stalled(self, calls: Iterable[Request]) -> None:
+        """A series goes back to 0 and stays, as a pushed one that vanished would keep its last value for minutes."""
+        counts = Tally((self._callers.admit(call.origin, call.model, succeeded=False), call.stream) for call in calls)
+        for key in {*self._stalled, *counts}:
+            self._stalled[key].value = counts[key]
 
     def _count_stops(self, caller: Caller, generation: Generation) -> None:
         served = self._response_models.admit(generation.response_model)

@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass
 from math import inf
 from time import monotonic
 from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
@@ -27,7 +28,8 @@ class Point(NamedTuple):
         return Point(self.birth, self.labels, 0, (0,) * len(self.counts), (None,) * len(self.exemplars))
 
 
-class Reading(NamedTuple):
+@dataclass(frozen=True)
+class Reading:
     """One metric at one moment."""
 
     name: str
