@@ -114,6 +114,7 @@ SAVED = {
     "docker's file": each_line(lambda line: json.dumps({"log": line.decode() + "\n", "stream": "stdout"}).encode()),
     "a collector's object": each_line(lambda line: b'{"insertId":"1","jsonPayload":%s}' % line),
     "sorted and spaced": each_line(lambda line: json.dumps(json.loads(line), sort_keys=True).encode()),
+    "numbers as floats": each_line(lambda line: json.dumps(json.loads(line, parse_int=float)).encode()),
     "PowerShell": VERSION_1.read_text().replace("\n", "\r\n").encode("utf-16"),
     "byte order mark, blank lines, no last break": b"\xef\xbb\xbf" + b"\n\n".join(LINES),
 }
@@ -122,6 +123,12 @@ SAVED = {
 @pytest.mark.parametrize("form", SAVED)
 def test_a_log_reads_alike_however_it_was_saved(plain, form):
     assert figures("-", data=SAVED[form]) == plain
+
+
+def test_what_explain_prints_can_be_reported_though_it_has_no_times():
+    body = chat_body("length", object="chat.completion")
+    records = subprocess.run([*WHYSTOP, "explain", "--json", "-"], input=body, capture_output=True, check=True).stdout
+    assert report("-", data=records)[1].startswith("1 call, 1 abnormal (100%), 1 truncated (100%)\n\n")
 
 
 def test_other_lines_are_counted_and_are_no_fault(plain):
@@ -147,6 +154,7 @@ def test_bad_lines_are_named_and_counted_and_the_rest_is_read(tmp_path):
         (SAVED["gzip"] + b"junk", "damaged", "47 calls"),
         (bz2.compress(LINES[0]), "bzip2", "No calls."),
         (b"12:00:01   end_turn   openai   gpt-5\n", "--log-format json", "No calls."),
+        (json.dumps(json.loads(LINES[0]), indent=2).encode(), "jq -c", "No calls."),
         (chat_body(), "whystop explain", "No calls."),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

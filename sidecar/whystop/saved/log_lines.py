@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator, Sequence
 from datetime import datetime
-from functools import lru_cache
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -70,25 +69,36 @@ class LineReader:
         declared: list[Any] = [
             (attribute, Value, msgspec.field(default=None, name=n)) for n, attribute in others.items()
         ]
-        self._decode = msgspec.json.Decoder(msgspec.defstruct("Line", declared, bases=(_Line,), gc=False)).decode
+        line_type = msgspec.defstruct("Line", declared, bases=(_Line,), gc=False)
+        self._decode = msgspec.json.Decoder(line_type, strict=False).decode  # log stores give 200 back as 200.0
 
     def read(self, line: bytes) -> Sequence[Logged]:
         """Nothing for a line that is not ours. Raises BadLineError for one that is, and cannot be read."""
         if b"generation" not in line:
             return ()
         try:
-            return (self._logged(self._decode(line[line.find(b"{") :])),)
+            return (self._logged(self._decode(line[line.find(b"{") : line.rfind(b"}") + 1])),)
         except (ValueError, RecursionError):
             return self._read_untidy(line) if is_log_line(line) else ()
 
     def _read_untidy(self, line: bytes) -> list[Logged]:
         try:
-            records = _records_in(_document_in(line))
-            return [self._logged(self._decode(msgspec.json.encode(record))) for record in records]
+            return list(self._records_in(_document_in(line)))
         except msgspec.ValidationError as error:
             raise BadLineError(f"this release does not know such a record: {error}") from None
         except RecursionError:
             raise BadLineError("the record is nested too deeply") from None
+
+    def _records_in(self, document: dict[str, Any]) -> Iterator[Logged]:
+        """Docker and other collectors wrap a line in an object of their own, as a string or as an object."""
+        if document.get("event") == "generation":
+            yield self._logged(self._decode(msgspec.json.encode(document)))
+            return
+        for value in document.values():
+            if isinstance(value, str):
+                yield from self.read(value.encode())
+            elif isinstance(value, dict):
+                yield from self._records_in(value)
 
     def _logged(self, line: Any) -> Logged:
         return _generation_of(line), tuple([getattr(line, attribute) for attribute in self._attributes])
@@ -96,6 +106,8 @@ class LineReader:
 
 def _document_in(line: bytes) -> Any:
     """The JSON object that holds the mark, without what a log collector put before and after it."""
+    if b"{" not in line:
+        raise BadLineError("the record is spread over several lines, which `jq -c` can join")
     end = line.rfind(b"}") + 1
     for _, start in zip(range(_MAX_STARTS), _OBJECT_START.finditer(line), strict=False):
         try:
@@ -107,22 +119,10 @@ def _document_in(line: bytes) -> Any:
     raise BadLineError("the record is not one whole JSON object on one line")
 
 
-def _records_in(document: Any) -> Iterator[dict[str, Any]]:
-    """Docker and other collectors wrap a line in an object of their own, as a string or as an object."""
-    if isinstance(document, str) and is_log_line(inner := document.encode()):
-        yield from _records_in(_document_in(inner))
-    elif isinstance(document, dict):
-        if document.get("event") == "generation":
-            yield document
-        else:
-            for value in document.values():
-                yield from _records_in(value)
-
-
 def _generation_of(line: _Line) -> Generation:
     stop = Stop(line.reason, line.raw_reason, line.detail, line.advice, None, line.error_type, None, line.error_kind)
     return Generation(
-        origin=_origin(line.provider, line.dialect, line.session_id),
+        origin=Origin(line.provider or "", line.dialect or "", session_id=line.session_id),
         stop=stop,
         stops=tuple([_stop_of(choice, stop) for choice in line.choices]) if line.choices else (stop,),
         model=line.model,
@@ -147,11 +147,6 @@ def _generation_of(line: _Line) -> Generation:
         reader_fault=None,
         skipped_events=0,
     )
-
-
-@lru_cache(maxsize=256)
-def _origin(provider: str | None, dialect: str | None, session_id: str | None) -> Origin:
-    return Origin(provider or "", dialect or "", session_id=session_id)
 
 
 def _stop_of(choice: _Choice, worst: Stop) -> Stop:

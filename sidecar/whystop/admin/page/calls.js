@@ -70,7 +70,8 @@ function drawCalls(lengths) {
     isFiltered && el("small", `${number(matching)} of ${counted(kept, "recent call")}. `, filterLink({}, "Clear the filters")),
     lengths.filter((each) => each.tokens).map(lengthsNote),
   );
-  const rows = calls.map((call, index) => callRow(call, filters.session && older + index + 1));
+  const isWholeSession = filters.session && Object.keys(filters).length === 1;
+  const rows = calls.map((call, index) => callRow(call, isWholeSession && older + index + 1));
   draw("calls", filters.session ? rows : rows.reverse(), !calls.length && el("li.muted", "No recent call matches."));
   draw(
     "older",
@@ -102,6 +103,7 @@ function callRow(call, step) {
     el("time", clock(fields.timestamp)),
   );
   const facts = [
+    step && `#${call.number}`,
     fields.status >= 400 && `HTTP ${fields.status}`,
     tokensText(fields),
     fields.duration_seconds !== undefined && `${fields.duration_seconds.toFixed(2)} s`,
