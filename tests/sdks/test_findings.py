@@ -96,6 +96,31 @@ def test_json_that_was_asked_for_must_come_whole(verdict, asked):
     assert verdict("bad-json") == ("end_turn", None)
 
 
+@pytest.mark.parametrize(("call", "stream"), FORMS)
+def test_the_normal_ending_gives_what_was_asked_for(verdict, call):
+    tools, force, json = SPELLINGS[call]
+    if tools:
+        assert verdict("normal", **tools) == verdict("normal", **tools | (force or {})) == ("tool_use", None)
+    if json:
+        assert verdict("normal", **json) == ("end_turn", None)
+
+
+@pytest.mark.parametrize("stream", [False, True])
+@pytest.mark.parametrize(
+    ("call", "asked"),
+    [
+        (calls.openai_responses, {"tools": [{"type": "web_search"}], "tool_choice": {"type": "web_search"}}),
+        (calls.openai_chat, {"functions": [FUNCTION], "function_call": {"name": "get_weather"}}),
+        (calls.openai_chat, {**CHAT_TOOLS, "tool_choice": "required", **OBJECT, "n": 2}),
+        (calls.openai_chat, {"max_tokens": 1}),
+        (calls.ollama_chat, {"format": {"type": "array", "minItems": 300, "items": {"const": "again"}}}),
+        (calls.ollama_chat, {"format": {"type": "string", "minLength": 3000}}),
+    ],
+)
+def test_the_normal_ending_is_normal_for_an_odd_request(verdict, asked):
+    assert verdict("normal", **asked) in (("end_turn", None), ("tool_use", None))
+
+
 @pytest.mark.parametrize("stream", [False, True])
 @pytest.mark.parametrize("call", [calls.ollama_generate])
 def test_a_prompt_that_ollama_cut(verdict):

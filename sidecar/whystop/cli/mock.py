@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 import click
 
 from whystop.config.address import Address, binding
+from whystop.mock.endings import ENDINGS
 
 if TYPE_CHECKING:
     from whystop.telemetry.diagnostics import Diagnostics
@@ -23,12 +24,20 @@ DEFAULT_PACE = 0.02
     show_default=True,
     help="The pause between streamed events.",
 )
-def mock(listen: str, pace: float) -> None:
+@click.option(
+    "--ending",
+    metavar="NAME",
+    type=click.Choice(list(ENDINGS)),
+    default="normal",
+    show_default=True,
+    help="The ending of calls that ask for none.",
+)
+def mock(listen: str, pace: float, ending: str) -> None:
     """Run a fake provider that ends any way you ask.
 
     It speaks every API that whystop reads and needs no key. Choose the ending with the model name, such as
-    mock-truncated, mock-refused, mock-filtered, mock-tool-call, mock-error or mock-cut, or with the header
-    x-mock-ending.
+    mock-truncated, mock-refused, mock-filtered, mock-tool-call, mock-error or mock-cut, with the header
+    x-mock-ending or with --ending. Answers follow the request's JSON schema and call the tools that it offers.
 
     \b
     Example:
@@ -41,7 +50,7 @@ def mock(listen: str, pace: float) -> None:
 
     async def main(diagnostics: "Diagnostics") -> None:
         stop = process.stop_on_signal()
-        async with running_mock(address, pace, "--listen") as url:
+        async with running_mock(address, pace, "--listen", ending) as url:
             diagnostics.say(f"whystop's mock provider is listening on {url}. Try the model mock-truncated.")
             await stop.wait()
 
@@ -49,12 +58,12 @@ def mock(listen: str, pace: float) -> None:
 
 
 @asynccontextmanager
-async def running_mock(address: Address, pace: float, flag: str) -> AsyncIterator[str]:
+async def running_mock(address: Address, pace: float, flag: str, ending: str = "normal") -> AsyncIterator[str]:
     from aiohttp import web
 
     from whystop.mock.server import make_app
 
-    runner = web.AppRunner(make_app(pace), access_log=None, handler_cancellation=True, shutdown_timeout=0.25)
+    runner = web.AppRunner(make_app(pace, ending), access_log=None, handler_cancellation=True, shutdown_timeout=0.25)
     await runner.setup()
     try:
         with binding(address, flag):

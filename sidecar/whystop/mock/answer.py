@@ -38,6 +38,24 @@ class RejectedError(Exception):
 
 
 @dataclass(frozen=True)
+class Tool:
+    name: str
+    parameters: Json
+
+
+@dataclass(frozen=True)
+class Wishes:
+    """What the request wants the answer to be."""
+
+    tool: Tool | None = None  # the one to call, if the answer is a call
+    wants_call: bool = False  # a model that does its job would call it now
+    forces_call: bool = False
+    has_result: bool = False  # of a tool, which the model has yet to answer
+    schema: Json | None = None  # of the answer; empty for any JSON
+    old_style_call: bool = False  # OpenAI's `functions`
+
+
+@dataclass(frozen=True)
 class Call:
     """What the mock needs of a request. The prompt is not kept."""
 
@@ -51,6 +69,8 @@ class Call:
     include_usage: bool = False
     lane: str | None = None
     size: int = 0  # of the request, in bytes
+    window: int | None = None
+    wishes: Wishes = Wishes()
 
 
 @dataclass(frozen=True)
@@ -73,11 +93,15 @@ class Answer:
     created: int = field(default_factory=lambda: int(time.time()))
 
     @property
+    def tool(self) -> str:
+        return self.call.wishes.tool.name if self.call.wishes.tool else TOOL_NAME
+
+    @property
     def parsed_arguments(self) -> Json:
         """For APIs that send arguments as an object, and so an empty one when the call is unfinished."""
         try:
             return dict(json.loads(self.ending.arguments))
-        except ValueError:
+        except (TypeError, ValueError):
             return {}
 
 
@@ -94,6 +118,8 @@ def make_up_usage(call: Call, ending: Ending) -> Usage:
     else:
         output = 0
     prompt = _CUT_PROMPT if ending.name == "prompt-truncated" else call.size // 4 + random.randint(200, 6000)
+    if call.window in (prompt, prompt + 1):  # by chance, the count of a prompt that Ollama has cut
+        prompt += 2
     cached = random.choice((0, 0, prompt * 3 // 4))
     reasoning = output if ending.thinking else random.choice((0, 0, output // 3))
     return Usage(prompt, cached, output, reasoning)

@@ -8,6 +8,7 @@ from typing import ClassVar
 
 from whystop.mock.answer import Answer, Call, Failure, Json, RejectedError, make_up_usage
 from whystop.mock.endings import ENDINGS, ending_of_model
+from whystop.mock.fitting import fitted
 from whystop.mock.framing import Framing
 
 # An ending's name, and the raw stop value that the API sends for it.
@@ -67,9 +68,9 @@ class Api(ABC):
         offered = {*self.stops, *self.rejections, *faults} - set(self.only_unary if stream else self.only_streamed)
         return [name for name, ending in ENDINGS.items() if (ending.like or name) in offered]
 
-    def answer(self, call: Call, asked: str | None) -> Answer:
+    def answer(self, call: Call, asked: str | None, default: str = "normal") -> Answer:
         """The answer with the ending asked for by header, or else by model name."""
-        name = ending_of_model(call.model) if asked is None else asked
+        name = asked or ending_of_model(call.model) or default
         offered = self.endings(call.stream)
         if name not in offered:
             form = "streamed" if call.stream else "not streamed"
@@ -77,11 +78,8 @@ class Api(ABC):
             raise RejectedError(Failure(400, message))
         if name in self.rejections:
             raise RejectedError(self.rejections[name])
-        # Google's SDK follows a continuation by itself, and would otherwise never finish.
-        if name == "continuation" and call.resumes:
-            name = "normal"
-        ending = ENDINGS[name]
-        return Answer(call, ending, self.stops.get(ending.like or name), make_up_usage(call, ending))
+        ending = fitted(name, call, offered)
+        return Answer(call, ending, self.stops.get(ending.like or ending.name), make_up_usage(call, ending))
 
 
 class HttpApi(Api):

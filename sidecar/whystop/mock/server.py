@@ -9,6 +9,7 @@ from whystop.mock.answer import RejectedError
 from whystop.mock.api import Api, BackgroundApi, HttpApi
 from whystop.mock.endings import ENDING_HEADER, Fault
 from whystop.mock.jobs import Jobs
+from whystop.mock.models import models_page
 from whystop.mock.replies import drop_connection, error_reply, json_reply, send_stream, send_whole
 from whystop.mock.request import parse_object, read_call
 from whystop.mock.routes import GENERATIONS, JOBS, SOCKETS, route
@@ -17,9 +18,12 @@ from whystop.mock.sockets import Conversation
 _LARGEST_REQUEST = 512 * 2**20
 
 
-def make_app(pace: float = 0.02) -> web.Application:
-    """`pace` is the seconds between streamed events, and before a whole response."""
-    provider = _Provider(pace)
+def make_app(pace: float = 0.02, ending: str = "normal") -> web.Application:
+    """`pace` is the seconds between streamed events, and before a whole response.
+
+    `ending` is for calls that ask for none.
+    """
+    provider = _Provider(pace, ending)
     # Cancellation is how a stalled call learns that its client has left.
     app = web.Application(client_max_size=_LARGEST_REQUEST, handler_args={"handler_cancellation": True})
     app.router.add_route("*", "/{path:.*}", provider.handle)
@@ -28,12 +32,15 @@ def make_app(pace: float = 0.02) -> web.Application:
 
 
 class _Provider:
-    def __init__(self, pace: float) -> None:
+    def __init__(self, pace: float, ending: str) -> None:
         self._pace = pace
+        self._ending = ending
         self._jobs = Jobs()
         self._in_flight: dict[int, web.Request] = {}
 
     async def handle(self, request: web.Request) -> web.StreamResponse:
+        if page := models_page(request):
+            return web.json_response(page)
         api, reply = self._dispatch(request)
         self._in_flight[id(request)] = request
         try:
@@ -55,7 +62,7 @@ class _Provider:
         path = request.path
         target = f"{path}?alt=sse" if request.query.get("alt") == "sse" else path
         if request.method == "GET" and (socket := route(SOCKETS, path)):
-            return socket[0], Conversation(request, socket[0], self._pace).run()
+            return socket[0], Conversation(request, socket[0], self._pace, self._ending).run()
         if request.method == "POST" and (generation := route(GENERATIONS, target)):
             return generation[0], self._generate(request, *generation)
         if (job := route(JOBS, path)) and request.method == ("POST" if job[1]["cancel"] else "GET"):
@@ -70,7 +77,7 @@ class _Provider:
         body = parse_object(data)
         stream = bool(parts["stream"] if "stream" in parts else body.get("stream", api.streams_by_default))
         call = read_call(body, stream=stream, model=parts.get("model"), size=len(data))
-        answer = api.answer(call, request.headers.get(ENDING_HEADER))
+        answer = api.answer(call, request.headers.get(ENDING_HEADER), self._ending)
         if call.background and isinstance(api, BackgroundApi) and answer.ending.fault in (None, Fault.STALL):
             queued = self._jobs.start(api, answer)
             if not stream:

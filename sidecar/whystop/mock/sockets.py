@@ -16,17 +16,18 @@ _LARGEST_MESSAGE = 64 * 2**20
 
 
 class Conversation:
-    def __init__(self, request: web.Request, api: SocketApi, pace: float) -> None:
+    def __init__(self, request: web.Request, api: SocketApi, pace: float, default_ending: str) -> None:
         self._request = request
         self._api = api
         self._pace = pace
+        self._default_ending = default_ending
         self._asked = request.headers.get(ENDING_HEADER)
         self._session: Json = {"model": request.query.get("model", "mock")}
         self._socket = web.WebSocketResponse(protocols=("realtime",), max_msg_size=_LARGEST_MESSAGE)
 
     async def run(self) -> web.StreamResponse:
         # A rejection that the handshake already decides is an HTTP error.
-        self._api.answer(Call(self._session["model"], stream=True), self._asked)
+        self._api.answer(Call(self._session["model"], stream=True), self._asked, self._default_ending)
         self._socket.headers.update(self._api.headers(101))
         await self._socket.prepare(self._request)
         for event in self._api.greeting(self._session):
@@ -42,7 +43,7 @@ class Conversation:
     async def _respond(self, message: Json) -> None:
         match self._api.hear(self._session, message):
             case Call() as call:
-                await self._play(self._api.answer(call, self._asked))
+                await self._play(self._api.answer(call, self._asked, self._default_ending))
             case Answer() as answer:
                 await self._play(answer)
             case dict() as event:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import ClassVar
 
-from whystop.mock.answer import TOOL_NAME, Answer, Failure, Json, pieces
+from whystop.mock.answer import Answer, Failure, Json, pieces
 from whystop.mock.api import HTTP_ERRORS, HttpApi, Stops
 from whystop.mock.endings import UNMAPPED
 from whystop.mock.framing import sse
@@ -84,7 +84,7 @@ def _started(answer: Answer) -> Json:
 def _blocks(answer: Answer) -> list[Json]:
     ending = answer.ending
     if ending.arguments:
-        return [{"type": "tool_use", "id": f"toolu_{answer.id}", "name": TOOL_NAME, "input": answer.parsed_arguments}]
+        return [{"type": "tool_use", "id": f"toolu_{answer.id}", "name": answer.tool, "input": answer.parsed_arguments}]
     if ending.thinking:
         return [{"type": "thinking", "thinking": ending.thinking, "signature": ""}]
     return [{"type": "text", "text": ending.text}] if ending.text else []

@@ -4,7 +4,7 @@ import base64
 from collections.abc import Iterator
 from typing import ClassVar
 
-from whystop.mock.answer import TOOL_NAME, Answer, Failure, Json, pieces, present
+from whystop.mock.answer import Answer, Failure, Json, pieces, present
 from whystop.mock.api import BROKE_DOWN, HttpApi, Stops
 from whystop.mock.apis.anthropic import Messages
 from whystop.mock.endings import UNMAPPED
@@ -135,7 +135,7 @@ class InvokeNova(_Invoke, Converse):
 
 
 def _tool(answer: Answer) -> Json:
-    return {"toolUseId": f"tooluse_{answer.id}", "name": TOOL_NAME}
+    return {"toolUseId": f"tooluse_{answer.id}", "name": answer.tool}
 
 
 def _blocks(answer: Answer) -> list[Json]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import ClassVar
 
-from whystop.mock.answer import TOOL_NAME, Answer, Failure, Json, pieces, present
+from whystop.mock.answer import Answer, Failure, Json, pieces, present
 from whystop.mock.api import BROKE_DOWN, HttpApi, Stops
 from whystop.mock.endings import UNMAPPED
 from whystop.mock.framing import ndjson, sse
@@ -97,7 +97,7 @@ class CohereV2(_Cohere):
 
 
 def _v1_tool_calls(answer: Answer) -> list[Json] | None:
-    return [{"name": TOOL_NAME, "parameters": answer.parsed_arguments}] if answer.ending.arguments else None
+    return [{"name": answer.tool, "parameters": answer.parsed_arguments}] if answer.ending.arguments else None
 
 
 def _v2_content(answer: Answer) -> tuple[str, str]:
@@ -105,7 +105,7 @@ def _v2_content(answer: Answer) -> tuple[str, str]:
 
 
 def _v2_tool_call(answer: Answer, arguments: str) -> Json:
-    return {"id": f"call_{answer.id}", "type": "function", "function": {"name": TOOL_NAME, "arguments": arguments}}
+    return {"id": f"call_{answer.id}", "type": "function", "function": {"name": answer.tool, "arguments": arguments}}
 
 
 def _v2_event(kind: str, **message: Json) -> Json:

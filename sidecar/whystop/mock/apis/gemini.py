@@ -5,7 +5,7 @@ import json
 from collections.abc import Iterator
 from typing import ClassVar
 
-from whystop.mock.answer import TOOL_NAME, Answer, Failure, Json, pieces, present
+from whystop.mock.answer import Answer, Failure, Json, pieces, present
 from whystop.mock.api import BROKE_DOWN, HttpApi, Stops
 from whystop.mock.endings import UNMAPPED
 from whystop.mock.framing import JSON_ARRAY, Framing, dump
@@ -80,7 +80,7 @@ class GenerateArray(Generate):
 
 def _parts(answer: Answer, texts: list[str]) -> list[Json]:
     if answer.ending.arguments:
-        return [{"functionCall": {"name": TOOL_NAME, "args": answer.parsed_arguments}}]
+        return [{"functionCall": {"name": answer.tool, "args": answer.parsed_arguments}}]
     if answer.ending.thinking:
         return [{"text": answer.ending.thinking, "thought": True}]
     return [{"text": text} for text in texts if text]

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import ClassVar
 
-from whystop.mock.answer import TOOL_NAME, Answer, Failure, Json, pieces
+from whystop.mock.answer import Answer, Failure, Json, pieces
 from whystop.mock.api import BROKE_DOWN, HTTP_ERRORS, BackgroundApi, Stops
 from whystop.mock.endings import UNMAPPED
 from whystop.mock.framing import sse
@@ -76,7 +76,7 @@ def _failure(answer: Answer) -> Json:
 def _steps(answer: Answer) -> list[Json]:
     ending = answer.ending
     if ending.arguments:
-        return [{"type": "function_call", "id": answer.id, "name": TOOL_NAME, "arguments": answer.parsed_arguments}]
+        return [{"type": "function_call", "id": answer.id, "name": answer.tool, "arguments": answer.parsed_arguments}]
     if ending.thinking:
         return [{"type": "thought", "summary": [_text(ending.thinking)]}]
     return [{"type": "model_output", "content": [_text(ending.text)]}] if ending.text else []

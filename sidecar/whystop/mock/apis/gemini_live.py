@@ -1,23 +1,17 @@
 """Gemini Live, in text."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import ClassVar
 
-from whystop.mock.answer import TOOL_NAME, Answer, Call, Failure, Json, RejectedError, pieces, present
+from whystop.mock.answer import Answer, Call, Failure, Json, RejectedError, Wishes, pieces, present
 from whystop.mock.api import SocketApi, Stops
 from whystop.mock.apis.gemini import google_error, usage_metadata
 from whystop.mock.endings import UNMAPPED
-from whystop.mock.request import find, read_call
+from whystop.mock.fields import find
+from whystop.mock.request import read_call
 
-# Google's servers take either spelling of a field, and its SDKs send both.
-_ENDS_CLIENT_TURN = (
-    "clientContent.turnComplete",
-    "client_content.turnComplete",
-    "client_content.turn_complete",
-    "realtimeInput.text",
-    "realtime_input.text",
-)
-_TOOL_RESULT = ("toolResponse", "tool_response")
+_ENDS_CLIENT_TURN = ("client_content.turn_complete", "realtime_input.text")
 
 
 class Live(SocketApi):
@@ -45,8 +39,8 @@ class Live(SocketApi):
         if "call" not in session:
             raise RejectedError(Failure(400, "The first message must be a setup."))
         call: Call = session["call"]
-        if find(message, *_TOOL_RESULT):
-            return self.answer(call, "normal")
+        if find(message, "tool_response"):
+            return self.answer(replace(call, wishes=Wishes(has_result=True)), "normal")
         return call if find(message, *_ENDS_CLIENT_TURN) else None
 
     def opening(self, answer: Answer) -> Iterator[Json]:
@@ -57,7 +51,7 @@ class Live(SocketApi):
         usage = {"usageMetadata": usage_metadata(answer, "responseTokenCount")}
         if answer.ending.arguments:
             # The turn stays open until the client sends the tool's result.
-            call = {"id": answer.id, "name": TOOL_NAME, "args": answer.parsed_arguments}
+            call = {"id": answer.id, "name": answer.tool, "args": answer.parsed_arguments}
             yield {"toolCall": {"functionCalls": [call]}, **usage}
         elif answer.ending.name != "error":
             yield {

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import ClassVar
 
-from whystop.mock.answer import TOOL_NAME, Answer, Failure, Json, pieces, present
+from whystop.mock.answer import Answer, Failure, Json, pieces, present
 from whystop.mock.api import BROKE_DOWN, HttpApi, Stops
 from whystop.mock.endings import UNMAPPED
 from whystop.mock.framing import ndjson
@@ -54,7 +54,7 @@ class OllamaChat(OllamaGenerate):
 
 
 def _tool_calls(answer: Answer) -> list[Json] | None:
-    call = {"function": {"name": TOOL_NAME, "arguments": answer.parsed_arguments}}
+    call = {"function": {"name": answer.tool, "arguments": answer.parsed_arguments}}
     return [call] if answer.ending.arguments else None
 
 

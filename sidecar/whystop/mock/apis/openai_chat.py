@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import ClassVar
 
-from whystop.mock.answer import TOOL_NAME, Answer, Json, pieces
+from whystop.mock.answer import Answer, Json, pieces
 from whystop.mock.api import BROKE_DOWN, HttpApi, Stops
 from whystop.mock.apis.openai import PROMPT_ERRORS, OpenAiApi
 from whystop.mock.endings import UNMAPPED
@@ -56,6 +56,8 @@ class Completions(OpenAiApi, HttpApi):
 
     def _stopped(self, answer: Answer, index: int, output: Json) -> Json:
         choice = {"index": index, **output, "logprobs": None, "finish_reason": answer.stop}
+        if answer.stop == "tool_calls" and answer.call.wishes.old_style_call:
+            choice["finish_reason"] = "function_call"
         if answer.ending.name == "stop-sequence":
             # OpenAI does not report a stop string; vLLM does, like this.
             choice["stop_reason"] = answer.call.stop_string
@@ -90,7 +92,7 @@ class Chat(Completions):
     def _output(self, answer: Answer) -> Json:
         message: Json = {"role": "assistant", "content": None, "refusal": None}
         if answer.ending.arguments:
-            message["tool_calls"] = [_tool_call(answer, answer.ending.arguments)]
+            message |= _call(answer, {"name": answer.tool, "arguments": answer.ending.arguments})
         else:
             message[_text_field(answer)] = answer.ending.text
         return {"message": message}
@@ -100,9 +102,9 @@ class Chat(Completions):
         for piece in pieces(answer.ending.text):
             yield {"delta": {_text_field(answer): piece}}
         if answer.ending.arguments:
-            yield {"delta": {"tool_calls": [{"index": 0, **_tool_call(answer, "")}]}}
+            yield {"delta": _call(answer, {"name": answer.tool, "arguments": ""}, index=0)}
         for piece in pieces(answer.ending.arguments):
-            yield {"delta": {"tool_calls": [{"index": 0, "function": {"arguments": piece}}]}}
+            yield {"delta": _call(answer, {"arguments": piece}, index=0)}
 
     def _empty_delta(self) -> Json:
         return {"delta": {}}
@@ -112,8 +114,11 @@ def _text_field(answer: Answer) -> str:
     return "refusal" if answer.ending.name == "refused" else "content"
 
 
-def _tool_call(answer: Answer, arguments: str) -> Json:
-    return {"id": f"call_{answer.id}", "type": "function", "function": {"name": TOOL_NAME, "arguments": arguments}}
+def _call(answer: Answer, function: Json, **place: int) -> Json:
+    if answer.call.wishes.old_style_call:
+        return {"function_call": function}
+    identity = {"id": f"call_{answer.id}", "type": "function"} if "name" in function else {}
+    return {"tool_calls": [{**place, **identity, "function": function}]}
 
 
 def _usage(answer: Answer) -> Json:

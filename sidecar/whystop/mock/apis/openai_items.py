@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from whystop.mock.answer import TOOL_NAME, Answer, Json, pieces
+from whystop.mock.answer import Answer, Json, pieces
 
 
 def items(answer: Answer) -> list[Json]:
@@ -10,7 +10,7 @@ def items(answer: Answer) -> list[Json]:
     ending = answer.ending
     item: Json = {"id": f"item_{answer.id}", "status": "completed" if answer.stop == "completed" else "incomplete"}
     if ending.arguments:
-        call = {"call_id": f"call_{answer.id}", "name": TOOL_NAME, "arguments": ending.arguments}
+        call = {"call_id": f"call_{answer.id}", "name": answer.tool, "arguments": ending.arguments}
         return [{**item, "type": "function_call", **call}]
     if ending.thinking:
         return [{**item, "type": "reasoning", "summary": []}]

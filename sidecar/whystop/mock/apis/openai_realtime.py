@@ -9,10 +9,12 @@ from whystop.mock.api import BROKE_DOWN, SocketApi, Stops
 from whystop.mock.apis.openai import OpenAiApi
 from whystop.mock.apis.openai_items import close_items, items, open_items
 from whystop.mock.endings import UNMAPPED
-from whystop.mock.request import find, read_call
+from whystop.mock.fields import find
+from whystop.mock.request import read_call
 
 # Any other stop value is the reason of an incomplete response.
 _STATUSES: Stops = {"completed": "completed", "failed": "failed", "turn_detected": "cancelled"}
+_RESPONSE_SETTINGS = ("max_output_tokens", "tools", "tool_choice", "input")
 
 
 class Realtime(OpenAiApi, SocketApi):
@@ -37,10 +39,14 @@ class Realtime(OpenAiApi, SocketApi):
                     find(message, "session.max_output_tokens") or session["max_output_tokens"]
                 )
                 session |= present(**{name: find(message, f"session.{name}") for name in ("tools", "tool_choice")})
-                return _identified({"type": "session.updated", "session": session})
+                return _identified({"type": "session.updated", "session": present(**session | {"input": None})})
+            case "conversation.item.create":
+                session["input"] = message.get("item")
             case "response.create":
-                limit = find(message, "response.max_output_tokens") or session["max_output_tokens"]
-                return read_call({**session, "max_output_tokens": limit}, stream=True)
+                own = present(**{name: find(message, f"response.{name}") for name in _RESPONSE_SETTINGS})
+                call = read_call(session | own, stream=True)
+                session.pop("input", None)
+                return call
         return None
 
     def error_event(self, failure: Failure) -> Json:
