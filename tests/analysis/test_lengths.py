@@ -41,6 +41,19 @@ def test_percentiles_of_many_calls_are_at_most_one_percent_high():
     assert found.max == max(values)
 
 
+def test_groups_add_up_to_what_one_would_have_counted():
+    dice = random.Random(2)
+    values = [dice.randrange(1, 99_999) for _ in range(6000)]
+    total = lengths_of(call(TRUNCATED, output_tokens=values[0]))
+    for start in (1, 2, 3):
+        total.absorb(lengths_of(*[call(NORMAL, output_tokens=value) for value in values[start::3]]))
+    for estimate, exact in zip(total.percentiles(), nearest_ranks(values), strict=True):
+        assert exact <= estimate <= exact * 1.01
+    assert total.percentiles().max == max(values)
+    total.absorb(lengths_of(call(TRUNCATED, output_tokens=100_000)))
+    assert total.limit() == Limit(at_least=100_001)
+
+
 def test_an_unknown_count_is_not_zero():
     assert lengths_of(call(NORMAL)).percentiles() is None
     assert lengths_of(call(NORMAL), call(NORMAL), call(NORMAL, output_tokens=9)).percentiles() == (9, 9, 9)

@@ -39,12 +39,18 @@ class _Histogram:
         self.counts = defaultdict[int, int](int)
         self.largest = 0
 
-    def add(self, value: int) -> None:
+    def add(self, value: int, count: int = 1) -> None:
         if value > self.largest:
             self.largest = value
         if len(self.counts) >= EXACT_VALUES and value not in self.counts:
             value = _rounded_up(value, _KEPT_BITS)
-        self.counts[value] += 1
+        self.counts[value] += count
+
+    def absorb(self, other: "_Histogram") -> None:
+        largest = max(self.largest, other.largest)
+        for value, count in other.counts.items():
+            self.add(value, count)
+        self.largest = largest  # and not what that was rounded up to
 
 
 class Lengths:
@@ -68,6 +74,12 @@ class Lengths:
             return
         if tokens is not None:
             self._others.add(tokens)
+
+    def absorb(self, other: "Lengths") -> None:
+        self._whole.absorb(other._whole)
+        self._others.absorb(other._others)
+        self._longest_cut = max(self._longest_cut, other._longest_cut)
+        self._has_unmeasured_cut |= other._has_unmeasured_cut
 
     def percentiles(self) -> Percentiles | None:
         """By nearest rank, over every call whose output tokens are known."""

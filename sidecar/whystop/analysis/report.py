@@ -29,14 +29,12 @@ _Values = tuple[object, ...]
 
 class Report:
     def __init__(self, fields: Sequence[str]) -> None:
-        self.total = Tally()
         self._fields = fields
         self._groups = Groups[_Values](MAX_GROUPS)
         self._suspects = Suspects(time_of=lambda generation: _utc(generation.ended_at))
         self._first, self._last = inf, 0.0
 
     def add(self, generation: Generation, values: _Values, file: str, line: int) -> None:
-        self.total.add(generation)
         self._groups.add(values, generation)
         if generation.stop.abnormal:
             self._suspects.add(generation, f"{file}:{line}")
@@ -54,14 +52,15 @@ class Report:
 
     def render(self, *, colour: bool) -> str:
         """The text has no final line break."""
-        if not self.total.calls:
+        total = self._groups.total()
+        if not total.calls:
             return "No calls."
         parts = (
-            self._opening(),
+            self._opening(total),
             self._table(),
             self._notes(),
-            columns([REASON_HEADING, *reason_rows(self.total, colour=colour)], right=(1, 2)),
-            remedies_text(self.total.endings(), colour=colour),
+            columns([REASON_HEADING, *reason_rows(total, colour=colour)], right=(1, 2)),
+            remedies_text(total.endings(), colour=colour),
             self._suspects.render(colour=colour),
         )
         return "\n\n".join(filter(None, parts))
@@ -74,10 +73,9 @@ class Report:
         if self._groups.rest.calls:
             groups.append({"by": None, **_figures(self._groups.rest)})
         first, last = (datetime.fromtimestamp(at, UTC) if self._last else None for at in (self._first, self._last))
-        return {**_figures(self.total), "first": first, "last": last, "groups": groups}
+        return {**_figures(self._groups.total()), "first": first, "last": last, "groups": groups}
 
-    def _opening(self) -> str:
-        total = self.total
+    def _opening(self, total: Tally) -> str:
         lines = [headline(total.calls, total.choices, total.abnormal)]
         if total.truncated:
             lines[0] += f", {total.truncated:,} truncated ({share(total.truncated, total.choices)})"

@@ -46,7 +46,8 @@ class Summary:
         return "\n\n".join(filter(None, (f"**{self._headline()}**", table, advice)))
 
     def _headline(self) -> str:
-        return headline(self.calls, self.count(lambda stop: True), self.count(lambda stop: stop.abnormal))
+        total = self._models.total()
+        return headline(total.calls, total.choices, total.abnormal)
 
     def _rows(self, *, colour: bool) -> list[tuple[str, ...]]:
         rows: list[tuple[str, ...]] = [("model", *REASON_HEADING)]
@@ -59,4 +60,4 @@ class Summary:
         return [*named, (_OTHER_MODELS, self._models.rest)]
 
     def _endings(self) -> list[Ending]:
-        return [ending for _, tally in self._busiest_first() for ending in tally.endings()]
+        return list(self._models.total().endings())

@@ -58,6 +58,18 @@ class Tally:
                 self.abnormal_cost += cost
         self.lengths.add(generation)
 
+    def absorb(self, other: "Tally") -> None:
+        self.calls += other.calls
+        self.choices += other.choices
+        self.abnormal += other.abnormal
+        self.truncated += other.truncated
+        self.priced_calls += other.priced_calls
+        self.cost += other.cost
+        self.abnormal_cost += other.abnormal_cost
+        self.lengths.absorb(other.lengths)
+        for key, choices in other._endings.items():
+            self._endings[key] = self._endings.get(key, 0) + choices
+
     def endings(self) -> Iterator[Ending]:
         for (reason, detail, advice, error_kind, stream, raw), choices in self._endings.items():
             yield Ending(Stop(reason, None, detail, advice, error_kind=error_kind), stream, raw, choices)
@@ -87,6 +99,12 @@ class Groups(Generic[K]):
         if tally is None:
             tally = self.named.setdefault(key, Tally()) if len(self.named) < self._most else self.rest
         tally.add(generation)
+
+    def total(self) -> Tally:
+        total = Tally()
+        for tally in (*self.named.values(), self.rest):
+            total.absorb(tally)
+        return total
 
     def worst_first(self) -> list[tuple[K, Tally]]:
         return sorted(self.named.items(), key=lambda group: group[1].badness(), reverse=True)

@@ -7,7 +7,8 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 
-from whystop.record import Generation, Origin
+from whystop.record import Generation, Origin, generation_of
+from whystop.stops.facts import Facts
 from whystop.stops.vocabulary import Advice, Detail, ErrorKind, Reason, Stop
 
 Value = str | int | float | bool | None
@@ -18,6 +19,7 @@ NO_TIME = 0.0  # `ended_at` of a record with no timestamp, as `explain --json` w
 _MARK = re.compile(rb'"event\\*"\s*:\s*\\*"generation\\*"')  # also as it looks inside a JSON string
 _OBJECT_START = re.compile(rb'\{\s*"')
 _MAX_STARTS = 4  # a prefix can hold braces of its own
+_BLANK = generation_of(Origin("", ""), Facts(), (Stop(Reason.UNKNOWN),), timed=False)
 
 
 class BadLineError(Exception):
@@ -74,8 +76,6 @@ class LineReader:
 
     def read(self, line: bytes) -> Sequence[Logged]:
         """Nothing for a line that is not ours. Raises BadLineError for one that is, and cannot be read."""
-        if b"generation" not in line:
-            return ()
         try:
             return (self._logged(self._decode(line[line.find(b"{") : line.rfind(b"}") + 1])),)
         except (ValueError, RecursionError):
@@ -95,7 +95,7 @@ class LineReader:
             yield self._logged(self._decode(msgspec.json.encode(document)))
             return
         for value in document.values():
-            if isinstance(value, str):
+            if isinstance(value, str) and "generation" in value:
                 yield from self.read(value.encode())
             elif isinstance(value, dict):
                 yield from self._records_in(value)
@@ -121,7 +121,8 @@ def _document_in(line: bytes) -> Any:
 
 def _generation_of(line: _Line) -> Generation:
     stop = Stop(line.reason, line.raw_reason, line.detail, line.advice, None, line.error_type, None, line.error_kind)
-    return Generation(
+    return msgspec.structs.replace(
+        _BLANK,
         origin=Origin(line.provider or "", line.dialect or "", session_id=line.session_id),
         stop=stop,
         stops=tuple([_stop_of(choice, stop) for choice in line.choices]) if line.choices else (stop,),
@@ -135,17 +136,6 @@ def _generation_of(line: _Line) -> Generation:
         request_id=line.request_id,
         response_id=line.response_id,
         trace_id=line.trace_id,
-        response_model=None,
-        refusal_category=None,
-        input_tokens=None,
-        cache_read_tokens=None,
-        cache_write_tokens=None,
-        reasoning_tokens=None,
-        duration_seconds=None,
-        first_output_seconds=None,
-        silence_seconds=None,
-        reader_fault=None,
-        skipped_events=0,
     )
 
 
