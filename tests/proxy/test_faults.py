@@ -270,6 +270,7 @@ def test_an_upload_that_moves_is_no_stall_and_one_that_stops_is_blamed_on_whoeve
     head = b"POST %s HTTP/1.1\r\nHost: localhost\r\nTransfer-Encoding: chunked\r\n\r\n" % CHAT.encode()
     upstream.script, ended = answer(response(chat_body())), threading.Event()
     with serve(upstream.url, *tls.trusting(), "--idle-timeout", "0.6") as sidecar:
+        files = sidecar.total("process_open_fds")
         with connect(sidecar, head) as sock:
             for _ in range(30):
                 sock.sendall(chunk(b" "))
@@ -280,6 +281,7 @@ def test_an_upload_that_moves_is_no_stall_and_one_that_stops_is_blamed_on_whoeve
             assert stop_of(sidecar.records(2)[1]) == ("cancelled", "client_waiting")
         upstream.script = lambda call: (ended.wait(60), call.close())
         assert sidecar.call(CHAT, b" " * 50_000_000).status == 504
+        eventually(lambda: sidecar.total("process_open_fds") <= files)  # though we still hold bytes for the upstream
         ended.set()
 
 
@@ -319,3 +321,17 @@ def test_a_websocket_is_idle_only_when_neither_side_sends(upstream):
             sock.sendall(b"\x8a\x00")
             time.sleep(0.05)
         assert read_to_close(sock) == b"heard"
+
+
+def test_an_upstream_that_half_closes_and_takes_no_more_of_the_upload(sidecar, upstream):
+    def script(call):
+        full.wait(60)
+        socket.socket.shutdown(call.sock, socket.SHUT_WR)
+        ended.wait(120)
+
+    upstream.script, full, ended = script, threading.Event(), threading.Event()
+    with connect(sidecar, b"PUT /x HTTP/1.1\r\nHost: localhost\r\nContent-Length: 999999999\r\n\r\n") as sock:
+        fill(sock, bytes(100_000), 400 << 20)
+        full.set()
+        assert read_until(sock, b"\r\n").startswith(b"HTTP/1.1 502")
+    ended.set()

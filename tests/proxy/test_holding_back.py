@@ -5,6 +5,7 @@ import socket
 import struct
 import subprocess
 import threading
+import time
 
 import pytest
 
@@ -54,6 +55,25 @@ def test_an_upload_waits_for_the_reading(slow_reader, upstream, gate):
         read_until(sock, b"got %d." % (60 * MB))
 
 
+def test_the_rest_of_an_upload_that_was_answered_while_it_waited_is_taken(slow_reader, upstream, gate):
+    def script(call):
+        held_back.wait(60)
+        call.send(response(b"too large", 413))
+        call.wait_for_hang_up()
+
+    upstream.script, held_back = script, threading.Event()
+    head = b"PUT /upload HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n" % (60 * MB)
+    with connect(slow_reader, head) as sock:
+        taken = fill(sock, b"x" * MB, 60 * MB)
+        held_back.set()
+        read_until(sock, b"too large")
+        time.sleep(1.5)  # longer than the sidecar waits for the rest
+        upstream.script = answer(response(b"ok"))
+        gate.touch()
+        sock.sendall(b"x" * (60 * MB - taken) + post())
+        read_until(sock, b"ok")
+
+
 def test_an_answer_waits_for_the_reading(slow_reader, upstream, gate):
     def script(call):
         call.body()
@@ -98,3 +118,12 @@ def test_a_websocket_client_waits_for_the_upstream_and_is_noticed_if_it_vanishes
         sock.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
     eventually(lambda: sidecar.total("whystop_requests_in_flight") == 0)
     ended.set()
+
+
+def test_a_client_that_asks_and_never_reads_cannot_pile_up_answers(upstream):
+    upstream.script, before = answer(response(b"x" * 10_000)), len(upstream.calls)
+    with serve(upstream.url, *tls.trusting(), "--idle-timeout", "0.5") as sidecar:
+        files = sidecar.total("process_open_fds")
+        with connect(sidecar, b"GET / HTTP/1.1\r\nHost: localhost\r\n\r\n" * 3000):
+            eventually(lambda: len(upstream.calls) > before and sidecar.total("process_open_fds") <= files)
+    assert len(upstream.calls) - before < 3000

@@ -138,7 +138,8 @@ def test_other_calls_go_on_while_a_large_body_is_read():
 
 
 @pytest.mark.parametrize(
-    ("protocol", "count", "prompt_size", "most"), [("http", 5000, 40_000, 25 * KB), ("https", 2000, 400_000, 50 * KB)]
+    ("protocol", "count", "prompt_size", "most"),
+    [("http", 5000, 40_000, 25 * KB), ("https", 1200, 100, 50 * KB), ("https", 2000, 400_000, 50 * KB)],
 )
 def test_what_each_open_stream_holds(protocol, count, prompt_size, most):
     hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]

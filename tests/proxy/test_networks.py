@@ -140,8 +140,9 @@ def test_a_proxy_that_refuses_is_named_as_the_cause(upstream):
 
 def test_http_proxy_gets_absolute_targets_unless_no_proxy_says_otherwise():
     with scripted(http_or_echo) as upstream, scripted(http_or_echo) as proxy:
-        with serve(upstream.url, env={"HTTP_PROXY": proxy.url}) as sidecar:
+        with serve(upstream.url, env={"HTTP_PROXY": proxy.url.replace("//", "//me:pw@")}) as sidecar:
             assert_relays(sidecar)
+        assert proxy.calls[0].headers["proxy-authorization"] == "Basic " + base64.b64encode(b"me:pw").decode()
         assert (proxy.calls[0].target, upstream.calls) == (upstream.url + CHAT, [])
         with serve(upstream.url, env={"HTTP_PROXY": proxy.url, "NO_PROXY": "a.example,127.0.0.1"}) as sidecar:
             assert_relays(sidecar)

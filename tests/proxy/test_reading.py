@@ -73,7 +73,7 @@ def test_200_large_requests_at_once_share_one_budget_and_each_is_read_in_order(c
         while queue:
             steps_at_each_turn.append(clock.steps)
             await asyncio.sleep(0)
-        return steps_at_each_turn
+        return [*steps_at_each_turn, clock.steps]
 
     watches = [SlowWatch(clock) for _ in range(200)]
     steps = asyncio.run(main())

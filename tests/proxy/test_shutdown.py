@@ -134,6 +134,17 @@ def test_a_request_on_an_open_connection_is_served_during_the_drain(held):
         assert sidecar.process.wait(30) == 0
 
 
+def test_a_connection_closes_as_soon_as_its_call_has_finished(held):
+    with serve(held.url, *tls.trusting(), "--shutdown-grace", "600") as sidecar:
+        first = open_stream(sidecar)
+        held.script = lambda call: (call.send(STREAM_HEAD + chunk(chat_event())), call.wait_for_hang_up())
+        with open_stream(sidecar):
+            begin_shutdown(sidecar)
+            sidecar.admin("/healthz")
+            held.release.set()
+            assert read_to_close(first).endswith(LAST_CHUNK)
+
+
 def test_sighup_ends_nothing(held):
     with serve(held.url, *tls.trusting(), stdin=subprocess.DEVNULL) as sidecar, open_stream(sidecar) as sock:
         sidecar.process.send_signal(signal.SIGHUP)
