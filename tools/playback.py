@@ -10,7 +10,7 @@ from whystop.config.routes import Route
 from whystop.dialects.registry import DIALECTS
 from whystop.observe.guard import Unwatched
 from whystop.observe.observer import Observer
-from whystop.record import Generation, Request
+from whystop.record import Generation, Request, StoplessCall
 from whystop.stops.facts import Ending
 from whystop.stops.table import BUILT_IN, Table
 
@@ -21,14 +21,19 @@ _TIMES = ("duration_seconds", "first_output_seconds", "silence_seconds")
 class Playback:
     """One process's worth of reading, and what it recorded."""
 
-    def __init__(self, table: Table = BUILT_IN) -> None:
+    def __init__(self, table: Table = BUILT_IN, route: Route = _ROUTE) -> None:
+        self._route = route
         self.generations: list[Generation] = []
+        self.stopless_calls: list[StoplessCall] = []
         self.requests: list[Request] = []
         self.faults: list[tuple[str, int]] = []
         self.observer = Observer(self, dict.fromkeys(DIALECTS, table), Attribution())
 
     def generation(self, generation: Generation) -> None:
         self.generations.append(generation)
+
+    def stopless_call(self, call: StoplessCall) -> None:
+        self.stopless_calls.append(call)
 
     def request(self, request: Request) -> None:
         self.requests.append(request)
@@ -73,7 +78,7 @@ class Playback:
     def watch(
         self, method: str, path: str, headers: Mapping[str, str] | None = None, *, websocket: bool = False
     ) -> Unwatched:
-        return self.observer.watch(_ROUTE, method, path, headers or {}, websocket)
+        return self.observer.watch(self._route, method, path, headers or {}, websocket)
 
 
 def feed(watch: Unwatched, take: Callable[[bytes], bool], piece: bytes) -> None:

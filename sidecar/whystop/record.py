@@ -8,9 +8,10 @@ from typing import Any
 
 import msgspec
 
+from whystop.stops.bill import Bill
 from whystop.stops.facts import Facts
 from whystop.stops.guidance import guidance
-from whystop.stops.vocabulary import Stop, severity_of
+from whystop.stops.vocabulary import ErrorKind, Stop, severity_of
 from whystop.text import clip
 
 _MAX_MODEL = 128
@@ -30,6 +31,7 @@ class Origin(msgspec.Struct, frozen=True, gc=False):
     session_id: str | None = None
     traceparent: str | None = None
     tracestate: str | None = None
+    base_path: str = ""  # some hosts have a price list for each. It may hold a token, so it is never exported
 
 
 class Request(msgspec.Struct, frozen=True, gc=False):
@@ -42,22 +44,45 @@ class Request(msgspec.Struct, frozen=True, gc=False):
     headroom: Mapping[str, float]  # the share of each rate limit that is left
 
 
-class Generation(msgspec.Struct, frozen=True, gc=False):
+class Call(msgspec.Struct, frozen=True, gc=False, kw_only=True):
+    """A use of a model, with all that its cost depends on."""
+
     origin: Origin
-    stop: Stop  # the most severe
-    stops: tuple[Stop, ...]
     model: str | None
     response_model: str | None
-    stream: bool
-    status: int | None
-    max_tokens: int | None
-    refusal_category: str | None
     input_tokens: int | None  # cached ones included
     output_tokens: int | None  # reasoning included
     cache_read_tokens: int | None
     cache_write_tokens: int | None
     reasoning_tokens: int | None
     ended_at: float  # Unix time
+    bill: Bill = msgspec.field(default_factory=Bill)
+
+    @property
+    def proves_model(self) -> bool:
+        """Whether the model is a real one, and no typo."""
+        raise NotImplementedError
+
+
+class StoplessCall(Call, frozen=True, gc=False, kw_only=True):
+    """An embedding, or a call that only warms a cache. It shows in the metrics alone."""
+
+    status: int | None
+    error_type: str | None
+    error_kind: ErrorKind | None
+
+    @property
+    def proves_model(self) -> bool:
+        return self.status is not None and self.error_type is None
+
+
+class Generation(Call, frozen=True, gc=False, kw_only=True):
+    stop: Stop  # the most severe
+    stops: tuple[Stop, ...]
+    stream: bool
+    status: int | None
+    max_tokens: int | None
+    refusal_category: str | None
     duration_seconds: float | None
     first_output_seconds: float | None
     silence_seconds: float | None  # the longest wait for output in a stream
@@ -83,7 +108,6 @@ class Generation(msgspec.Struct, frozen=True, gc=False):
 
     @property
     def proves_model(self) -> bool:
-        """Whether the model is a real one, and no typo."""
         return self.status is not None and self.stop.error_type is None
 
     @property
@@ -163,6 +187,7 @@ def generation_of(
     first_output_at = pace.first_output_at if timed and facts.streamed and facts.start_seen else None
     silence = max(pace.longest_wait, now - pace.last_output_at) if timed and facts.is_stream else None
     served = model_name(facts.response_model)
+    input_tokens, output_tokens, cache_read, cache_write = _tokens_of(facts)
     return Generation(
         origin=origin,
         stop=stops[0] if len(stops) == 1 else max(stops, key=severity_of),
@@ -173,12 +198,13 @@ def generation_of(
         status=facts.status,
         max_tokens=facts.max_tokens,
         refusal_category=refusal_category,
-        input_tokens=facts.all_input_tokens,
-        output_tokens=facts.all_output_tokens,
-        cache_read_tokens=facts.cache_read_tokens,
-        cache_write_tokens=facts.cache_write_tokens,
+        input_tokens=input_tokens,
+        output_tokens=output_tokens,
+        cache_read_tokens=cache_read,
+        cache_write_tokens=cache_write,
         reasoning_tokens=facts.reasoning_tokens,
         ended_at=time(),
+        bill=facts.bill,
         duration_seconds=_seconds(now - pace.started_at) if timed else None,
         first_output_seconds=_seconds(first_output_at - pace.started_at) if first_output_at else None,
         silence_seconds=None if silence is None else _seconds(silence),
@@ -186,6 +212,39 @@ def generation_of(
         response_id=facts.response_id,
         skipped_events=facts.skipped,
         reader_fault=facts.fault,
+    )
+
+
+def stopless_call_of(origin: Origin, facts: Facts, error: Stop | None) -> StoplessCall:
+    served = model_name(facts.response_model)
+    input_tokens, output_tokens, cache_read, cache_write = _tokens_of(facts)
+    return StoplessCall(
+        origin=origin,
+        model=model_name(facts.model) or served,
+        response_model=served,
+        input_tokens=input_tokens,
+        output_tokens=output_tokens,
+        cache_read_tokens=cache_read,
+        cache_write_tokens=cache_write,
+        reasoning_tokens=facts.reasoning_tokens,
+        ended_at=time(),
+        bill=facts.bill,
+        error_type=error.error_type if error else None,
+        error_kind=error.error_kind if error else None,
+        status=facts.status,
+    )
+
+
+def _tokens_of(facts: Facts) -> tuple[int | None, int | None, int | None, int | None]:
+    """Input, output, cache reads and cache writes."""
+    if not facts.counts_omit_charges:
+        return facts.all_input_tokens, facts.all_output_tokens, facts.cache_read_tokens, facts.cache_write_tokens
+    charges = facts.bill.charges
+    return (
+        sum(charge.input_tokens for charge in charges),
+        sum(charge.output_tokens for charge in charges),
+        sum(charge.cache_read_tokens for charge in charges),
+        sum(charge.cache_write_tokens for charge in charges),
     )
 
 

@@ -61,7 +61,8 @@ def test_the_reference_gives_the_worst_case_that_the_ceilings_allow():
 
     streams, outcomes, token_types, limits, unpriced, statuses, health = 2, 3, 5, 2, 1, 20, 87
     timings = streams * outcomes * histogram("duration_seconds") + histogram("first_output_seconds")
-    per_caller = timings + histogram("output_limit_ratio") + len(REMEDIES) + token_types + limits + unpriced + streams
+    costs = len(REMEDIES) + 1  # embeddings have no stop
+    per_caller = timings + histogram("output_limit_ratio") + costs + token_types + limits + unpriced + streams
     callers = labels.MAX_MODELS + labels.MAX_UNPROVEN + len((labels.NONE, labels.OVERFLOW))
     stops = metrics.MAX_STOP_SERIES + len(DIALECTS) * len(REMEDIES)
     requests = metrics.MAX_REQUEST_SERIES + len([*DIALECTS, "other"]) * streams * statuses

@@ -13,6 +13,12 @@ GEMINI_USAGE = {"cachedContentTokenCount": 60, "candidatesTokenCount": 30, "thou
 USAGES = {
     "openai": (CHAT, {"usage": {**CHAT_USAGE, **DETAILS, "total_tokens": 150}}, REASONED),
     "xai": (CHAT, {"usage": {**CHAT_USAGE, **DETAILS, "completion_tokens": 30, "total_tokens": 150}}, REASONED),
+    "gemini on openai's route": (
+        CHAT,
+        {"usage": {**CHAT_USAGE, "completion_tokens": 30, "total_tokens": 150}},
+        {**PLAIN, "reasoning_tokens": 20},
+    ),
+    "a total that adds the cache": (CHAT, {"usage": {**CHAT_USAGE, "cached_tokens": 60, "total_tokens": 210}}, CACHED),
     "deepseek": (CHAT, {"usage": {**CHAT_USAGE, "prompt_cache_hit_tokens": 60}}, CACHED),
     "mistral": (CHAT, {"usage": {**CHAT_USAGE, "num_cached_tokens": 60}}, CACHED),
     "together": (CHAT, {"usage": {**CHAT_USAGE, "cached_tokens": 60, "reasoning_tokens": 20}}, REASONED),
@@ -86,3 +92,24 @@ def test_later_figures_replace_earlier_ones():
 @pytest.mark.parametrize("usage", [None, {}, {"prompt_tokens": -1, "completion_tokens": 10**20}])
 def test_absent_or_absurd_counts_are_unknown(usage):
     assert tokens(record(CHAT, completion(usage=usage))) == {}
+
+
+def test_a_stream_takes_the_name_of_the_model_after_a_fallback():
+    start = {"type": "message_start", "message": {"model": "first"}}
+    fallback = {"type": "content_block_start", "content_block": {"type": "fallback", "to": {"model": "second"}}}
+    assert record(MESSAGES, sse(start, fallback))["response_model"] == "second"
+
+
+def test_a_compaction_does_not_count_against_the_limit_on_the_answer():
+    runs = [{"input_tokens": 900, "output_tokens": 45}, {"input_tokens": 100, "output_tokens": 5}]
+    body = {"content": [{"text": "hi"}], "stop_reason": "end_turn", "usage": {**runs[1], "iterations": runs}}
+    found = record(MESSAGES, body, {"max_tokens": 50})
+    assert (found["input_tokens"], found["output_tokens"], found["detail"]) == (1000, 50, None)
+
+
+def test_compacting_a_conversation_is_a_normal_generation():
+    kept = [{"type": "message", "role": "user", "content": "hi"}, {"type": "function_call", "arguments": "{"}]
+    body = {"object": "response.compaction", "output": [*kept, {"type": "compaction"}], "usage": PLAIN}
+    request = {"tools": [{"type": "function"}], "tool_choice": "required", "text": {"format": {"type": "json_object"}}}
+    found = record(f"{RESPONSES}/compact", body, request)
+    assert (found["reason"], found["detail"], tokens(found)) == ("end_turn", None, PLAIN)

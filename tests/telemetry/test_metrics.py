@@ -165,3 +165,21 @@ def test_invented_values_leave_the_metrics_valid_flat_and_exact(upstream):
         assert len(sidecar.records(5003)) == 5003
         exposition = sidecar.admin("/metrics").encode()
     subprocess.run([require("promtool"), "check", "metrics"], input=exposition, check=True)
+
+
+def test_embeddings_count_tokens_cost_and_errors_but_no_stop(upstream):
+    model = "text-embedding-3-small"
+    dollars = float(calc_price(Usage(input_tokens=5000), model, provider_id="openai").total_price)
+    with serve(upstream.url) as sidecar:
+        upstream.script = answer(response(b'{"data": [{"embedding": [0.5]}], "usage": {"prompt_tokens": 5000}}'))
+        sidecar.call("/v1/embeddings", {"model": model})
+        upstream.script = answer(response(b'{"error": {"code": "rate_limit_exceeded"}}', status=429))
+        sidecar.call("/v1/embeddings", {"model": model})
+        upstream.script = answer(response(chat_body()))
+        sidecar.call(CHAT, {"model": "m"})
+        assert [record["model"] for record in sidecar.records(1)] == ["m"]  # costs are counted in order
+        assert by_label(sidecar, "whystop_stop_reasons_total", "model") == {"m": 1}
+        assert sidecar.total("whystop_requests_total", model=model) == 2
+        assert by_label(sidecar, "whystop_tokens_total", "model")[model] == 5000
+        assert by_label(sidecar, "whystop_errors_total", "error_kind") == {"rate_limit": 1}
+        assert by_label(sidecar, "whystop_estimated_cost_usd_total", "reason") == {"none": pytest.approx(dollars)}

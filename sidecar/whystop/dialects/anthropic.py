@@ -3,29 +3,59 @@
 from typing import Any
 
 from whystop.dialects.base import Dialect, Json, Part, Recognised, paths, text_at
+from whystop.dialects.costs import CostedUsage
 from whystop.dialects.failures import BaseResponse, failure_in, failure_of, read_error_body
 from whystop.dialects.requests import Format, Request, is_json_format, reader_of
+from whystop.stops.bill import Bill, Charge, count_or_zero
 from whystop.stops.choice import MAX_VALUE_LENGTH, Choice
-from whystop.stops.facts import Facts
+from whystop.stops.facts import MAX_ID_LENGTH, Facts
 from whystop.wire.decoding import Decoder, Shape
+
+_MAX_ITERATIONS = 1000
+
+
+class _Fallback(Shape):
+    model: str | None = None
 
 
 class _Block(Shape):
     type: str | None = None
     text: str | None = None
     thinking: str | None = None
+    to: _Fallback | None = None
 
 
 class _OutputDetails(Shape):
     thinking_tokens: int | None = None
 
 
-class _Usage(Shape):
+class _CacheWrites(Shape):
+    ephemeral_1h_input_tokens: int | None = None
+
+
+class _ServerTools(Shape):
+    web_search_requests: int | None = None
+
+
+class _Counts(CostedUsage):
     input_tokens: int | None = None
     output_tokens: int | None = None
     cache_read_input_tokens: int | None = None
     cache_creation_input_tokens: int | None = None
+    cache_creation: _CacheWrites | None = None
+
+
+class _Iteration(_Counts):
+    """One run of a model: a turn of a tool loop, a compaction, an adviser's answer or an attempt that was refused."""
+
+    model: str | None = None
+
+
+class _Usage(_Counts):
     output_tokens_details: _OutputDetails | None = None
+    server_tool_use: _ServerTools | None = None
+    speed: str | None = None
+    iterations: list[_Iteration] | None = None
 
 
 class _StopDetails(Shape):
@@ -80,7 +110,7 @@ def read(facts: Facts, document: bytes) -> None:
             _read_stop(facts, delta)
             _read_usage(facts, event.usage)
     elif event.content_block:
-        _read_block(choice, event.content_block)
+        _read_block(facts, choice, event.content_block)
     elif event.type == "message_stop":
         facts.closed = True
     elif event.type == "error":
@@ -89,7 +119,7 @@ def read(facts: Facts, document: bytes) -> None:
         message = event.message if isinstance(event.message, _Message) else event
         facts.identify(message.id, message.model)
         for block in message.content or ():
-            _read_block(choice, block)
+            _read_block(facts, choice, block)
         _read_stop(facts, message)
         _read_usage(facts, message.usage)
         facts.fail(failure_in(event.base_resp))
@@ -97,7 +127,7 @@ def read(facts: Facts, document: bytes) -> None:
         facts.fail(failure_of(event.error))
 
 
-def _read_block(choice: Choice, block: _Block) -> None:
+def _read_block(facts: Facts, choice: Choice, block: _Block) -> None:
     kind = block.type or ""
     if kind == "tool_use":
         choice.client_call()
@@ -109,6 +139,8 @@ def _read_block(choice: Choice, block: _Block) -> None:
         choice.server_call()
     elif kind in ("image", "container_upload"):
         choice.media()
+    elif kind == "fallback" and block.to and block.to.model:  # a stream began under the name of the model that refused
+        facts.response_model = block.to.model[:MAX_ID_LENGTH]
 
 
 def _read_stop(facts: Facts, stopping: _Stopping) -> None:
@@ -132,6 +164,34 @@ def _read_usage(facts: Facts, usage: _Usage | None) -> None:
             usage.cache_creation_input_tokens,
             usage.output_tokens_details.thinking_tokens if usage.output_tokens_details else None,
         )
+        _read_bill(facts.bill, usage)
+        facts.counts_omit_charges = bool(facts.bill.charges)
+
+
+def _read_bill(bill: Bill, usage: _Usage) -> None:
+    usage.note_cost(bill)
+    if usage.speed:
+        bill.note_tier(usage.speed)
+    if usage.cache_creation:
+        bill.note_units("cache_write_1h_tokens", usage.cache_creation.ephemeral_1h_input_tokens)
+    if usage.server_tool_use:
+        bill.note_units("web_searches", usage.server_tool_use.web_search_requests)
+    if usage.iterations:
+        bill.charges = tuple(map(_charge_for, usage.iterations[:_MAX_ITERATIONS]))
+        bill.charges[-1].units["web_searches"] = bill.units.get("web_searches", 0)
+
+
+def _charge_for(run: _Iteration) -> Charge:
+    read, written = count_or_zero(run.cache_read_input_tokens), count_or_zero(run.cache_creation_input_tokens)
+    for_an_hour = count_or_zero(run.cache_creation.ephemeral_1h_input_tokens if run.cache_creation else None)
+    return Charge(
+        count_or_zero(run.input_tokens) + read + written,
+        count_or_zero(run.output_tokens),
+        read,
+        written,
+        {"cache_write_1h_tokens": for_an_hour},
+        run.model and run.model[:MAX_ID_LENGTH],
+    )
 
 
 def _recognise(body: Json) -> Recognised | None:

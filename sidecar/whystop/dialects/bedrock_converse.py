@@ -53,11 +53,17 @@ class _Output(Shape):
     message: _Message | None = None
 
 
+class _CacheWrite(Camel):
+    ttl: str | None = None
+    input_tokens: int | None = None
+
+
 class _Usage(Camel):
     input_tokens: int | None = None
     output_tokens: int | None = None
     cache_read_input_tokens: int | None = None
     cache_write_input_tokens: int | None = None
+    cache_details: list[_CacheWrite] | None = None
     cache_read_input_token_count: int | None = None  # Nova's own spelling
     cache_write_input_token_count: int | None = None
 
@@ -108,6 +114,9 @@ def read(facts: Facts, document: bytes) -> None:
         facts.count(usage.input_tokens, usage.output_tokens, usage.cache_read_input_tokens)
         facts.count(None, None, usage.cache_read_input_token_count, usage.cache_write_input_token_count)
         facts.count(None, None, cache_write=usage.cache_write_input_tokens)
+        for write in usage.cache_details or ():
+            if write.ttl == "1h":
+                facts.bill.note_units("cache_write_1h_tokens", write.input_tokens)
     facts.fail(failure_of(event.error))
 
 

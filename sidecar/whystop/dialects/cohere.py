@@ -6,6 +6,7 @@ from whystop.dialects.base import Dialect, Json, Part, Recognised, flat_envelope
 from whystop.dialects.failures import failure_of
 from whystop.dialects.openai_chat import ToolCall
 from whystop.dialects.requests import Format, Request, is_json_format, reader_of
+from whystop.stops.bill import Charge, count_or_zero
 from whystop.stops.choice import Choice
 from whystop.stops.facts import Facts
 from whystop.wire.decoding import Decoder, Shape
@@ -86,6 +87,9 @@ def read(facts: Facts, document: bytes) -> None:
         facts.fail(failure_of(answer.error))
         if (usage := answer.usage or answer.meta) and (tokens := usage.tokens or usage.billed_units):
             facts.count(tokens.input_tokens, tokens.output_tokens, usage.cached_tokens)
+            if billed := usage.billed_units:  # far fewer, as Cohere's own preamble is free
+                facts.bill.seller = "cohere"
+                facts.bill.charges = (Charge(count_or_zero(billed.input_tokens), count_or_zero(billed.output_tokens)),)
 
 
 def _read_message(choice: Choice, message: _Message, index: int) -> None:

@@ -8,6 +8,7 @@ import msgspec
 from whystop.dialects.base import Dialect, Json, Part, Recognised, first_at, object_at, paths, text_at
 from whystop.dialects.failures import failure_of
 from whystop.dialects.requests import Request, reader_of
+from whystop.stops.bill import Bill, count_or_zero
 from whystop.stops.choice import MAX_VALUE_LENGTH, Choice
 from whystop.stops.facts import Facts
 from whystop.wire.decoding import Camel, Decoder, Shape
@@ -15,6 +16,12 @@ from whystop.wire.decoding import Camel, Decoder, Shape
 # Google's REST clients may ask for enums as integers.
 _FINISH_REASONS = {0: "FINISH_REASON_UNSPECIFIED", 1: "STOP", 2: "MAX_TOKENS", 3: "SAFETY", 4: "RECITATION", 5: "OTHER"}
 _BLOCK_REASONS = {1: "SAFETY", 2: "OTHER", 3: "BLOCKLIST", 4: "PROHIBITED_CONTENT"}
+# A document is priced as the images of its pages.
+_MEDIA: dict[str | int | None, str] = {
+    **dict.fromkeys(("IMAGE", "DOCUMENT", "image", "document", 2, 5), "image"),
+    **dict.fromkeys(("VIDEO", "video", 3), "video"),
+    **dict.fromkeys(("AUDIO", "audio", 4), "audio"),
+}
 
 
 class _Part(Camel):
@@ -42,6 +49,12 @@ class _Feedback(Camel):
     block_reason: Any = None
 
 
+class Share(Camel):
+    modality: str | int | None = None
+    token_count: int | None = None
+    tokens: int | None = None  # Interactions
+
+
 class Usage(Camel):
     prompt_token_count: int | None = None
     candidates_token_count: int | None = None
@@ -49,6 +62,13 @@ class Usage(Camel):
     cached_content_token_count: int | None = None
     thoughts_token_count: int | None = None
     tool_use_prompt_token_count: int | None = None
+    prompt_tokens_details: list[Share] | None = None
+    tool_use_prompt_tokens_details: list[Share] | None = None
+    cache_tokens_details: list[Share] | None = None
+    candidates_tokens_details: list[Share] | None = None
+    response_tokens_details: list[Share] | None = None  # Live
+    service_tier: str | int | None = None
+    traffic_type: str | int | None = None  # Vertex
 
 
 class _Response(Camel):
@@ -68,18 +88,22 @@ def read(facts: Facts, document: bytes) -> None:
     body = _decode(document, facts)
     body = body.response or body
     facts.identify(body.response_id, body.model_version)
+    may_be_the_last = not body.candidates
     for position, candidate in enumerate(body.candidates or ()):
         choice = facts.choice(position if candidate.index is None else candidate.index)
         if candidate.content:
             read_content(choice, candidate.content)
         if (value := candidate.finish_reason) is not None:
             choice.stop(_FINISH_REASONS.get(value, value) if isinstance(value, int) else value)
+            may_be_the_last = True
     if body.prompt_feedback and (block := body.prompt_feedback.block_reason):
         name = _BLOCK_REASONS.get(block, str(block)) if isinstance(block, int) else str(block)[:MAX_VALUE_LENGTH]
         if not name.upper().endswith("UNSPECIFIED"):
             facts.block_reason = name
     if body.usage_metadata:
         read_usage(facts, body.usage_metadata)
+        if may_be_the_last:  # every event repeats the usage, and its details take time to read
+            read_bill(facts.bill, body.usage_metadata)
     if body.error:
         facts.fail(failure_of(body.error))
 
@@ -107,6 +131,27 @@ def read_usage(facts: Facts, usage: Usage) -> None:
         usage.cached_content_token_count,
         reasoning=usage.thoughts_token_count,
     )
+
+
+def read_bill(bill: Bill, usage: Usage) -> None:
+    traffic = usage.traffic_type
+    bill.note_tier(traffic.removeprefix("ON_DEMAND_") if isinstance(traffic, str) else usage.service_tier)
+    read_media(
+        bill,
+        [*(usage.prompt_tokens_details or ()), *(usage.tool_use_prompt_tokens_details or ())],
+        usage.cache_tokens_details,
+        usage.response_tokens_details or usage.candidates_tokens_details,
+    )
+
+
+def read_media(bill: Bill, given: list[Share], cached: list[Share] | None, made: list[Share] | None) -> None:
+    units: dict[str, int] = {}
+    for spelling, shares in (("input_{}_tokens", given), ("cache_{}_read_tokens", cached), ("output_{}_tokens", made)):
+        for share in shares or ():
+            if medium := _MEDIA.get(share.modality):
+                unit = spelling.format(medium)
+                units[unit] = units.get(unit, 0) + count_or_zero(share.token_count or share.tokens)
+    bill.units |= units
 
 
 def _recognise(body: Json) -> Recognised | None:

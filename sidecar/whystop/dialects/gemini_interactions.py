@@ -4,7 +4,7 @@ from typing import Any
 
 from whystop.dialects.base import Dialect, Json, Part, Recognised, paths, text_at
 from whystop.dialects.failures import failure_of, read_error_body
-from whystop.dialects.gemini import google_envelope
+from whystop.dialects.gemini import Share, google_envelope, read_media
 from whystop.dialects.openai_responses import UNFINISHED
 from whystop.dialects.requests import Request, ToolChoice, forces_a_call, reader_of
 from whystop.stops.choice import Choice
@@ -30,6 +30,10 @@ class _Usage(Shape):
     total_cached_tokens: int | None = None
     total_thought_tokens: int | None = None
     total_tool_use_tokens: int | None = None
+    input_tokens_by_modality: list[Share] | None = None
+    tool_use_tokens_by_modality: list[Share] | None = None
+    cached_tokens_by_modality: list[Share] | None = None
+    output_tokens_by_modality: list[Share] | None = None
 
 
 class _Interaction(Shape):
@@ -40,6 +44,7 @@ class _Interaction(Shape):
     steps: list[_Step] | None = None
     outputs: list[_Step] | None = None  # what steps were called in the beta
     usage: _Usage | None = None
+    service_tier: Any = None
     error: Any = None
     errors: list[Any] | None = None
 
@@ -93,6 +98,9 @@ def _read_interaction(facts: Facts, interaction: _Interaction) -> None:
             usage.total_cached_tokens,
             reasoning=usage.total_thought_tokens,
         )
+        given = [*(usage.input_tokens_by_modality or ()), *(usage.tool_use_tokens_by_modality or ())]
+        read_media(facts.bill, given, usage.cached_tokens_by_modality, usage.output_tokens_by_modality)
+    facts.bill.note_tier(interaction.service_tier)
 
 
 def _read_step(choice: Choice, step: _Step, index: int | None, *, whole: bool) -> None:

@@ -4,8 +4,17 @@ from typing import Any
 
 from whystop.dialects.base import Dialect, paths
 from whystop.dialects.conversation import Conversation, close_failure
-from whystop.dialects.gemini import Content, GenerateRequest, Usage, google_envelope, read_content, read_usage
-from whystop.stops.facts import MAX_ID_LENGTH, Ending, Facts, is_count
+from whystop.dialects.gemini import (
+    Content,
+    GenerateRequest,
+    Usage,
+    google_envelope,
+    read_bill,
+    read_content,
+    read_usage,
+)
+from whystop.stops.bill import is_count
+from whystop.stops.facts import MAX_ID_LENGTH, Ending, Facts
 from whystop.wire.decoding import Camel, Decoder, Shape
 
 _TURN = None  # the key of the only turn
@@ -127,6 +136,7 @@ class _Session(Conversation):
         facts.is_generation |= begun or bool(content.turn_complete)
         if usage:
             read_usage(facts, usage)
+            read_bill(facts.bill, usage)
         if content.generation_complete or content.turn_complete:
             choice.implied_value = _DEFAULT_REASON
         if content.turn_complete:

@@ -5,6 +5,7 @@ from typing import Any
 from msgspec import Raw
 
 from whystop.dialects.base import Dialect, Json, Part, Recognised, first_at, paths, text_at
+from whystop.dialects.costs import CostedUsage
 from whystop.dialects.failures import BaseResponse, failure_in, failure_of, read_error_body
 from whystop.dialects.llama_cpp import CompletionRequest
 from whystop.dialects.requests import (
@@ -57,9 +58,10 @@ class TokenDetails(Shape):
     cached_tokens: int | None = None
     cache_write_tokens: int | None = None
     reasoning_tokens: int | None = None
+    audio_tokens: int | None = None
 
 
-class _Usage(Shape):
+class _Usage(CostedUsage):
     prompt_tokens: int | None = None
     completion_tokens: int | None = None
     total_tokens: int | None = None
@@ -106,6 +108,8 @@ class _Completion(Shape):
     timings: _Timings | None = None
     base_resp: BaseResponse | None = None
     system_fingerprint: str | None = None
+    service_tier: Any = None
+    cost: Any = None  # Venice
 
 
 _decode = Decoder(_Completion).decode
@@ -135,8 +139,11 @@ def read(facts: Facts, document: bytes) -> None:
         body.usage = body.usage or body.x_groq.usage
     if body.usage:
         _read_usage(facts, body.usage)
+        facts.bill.note_tier(body.service_tier)
     elif (timings := body.timings) and timings.prompt_n is not None:
         facts.count(timings.prompt_n + (timings.cache_n or 0), timings.predicted_n, timings.cache_n)
+    if body.cost and isinstance(body.cost, dict):
+        facts.bill.note_cost(body.cost.get("usd"))
 
 
 def _read_choice(choice: Choice, found: _Choice) -> None:
@@ -224,19 +231,24 @@ def _read_calls(choice: Choice, message: _Message, *, check_arguments: bool) -> 
 
 
 def _read_usage(facts: Facts, usage: _Usage) -> None:
-    prompt = usage.prompt_tokens_details or NO_DETAILS
-    reasoning = (usage.completion_tokens_details or NO_DETAILS).reasoning_tokens
+    prompt, completion = usage.prompt_tokens_details or NO_DETAILS, usage.completion_tokens_details or NO_DETAILS
+    reasoning = completion.reasoning_tokens
     if reasoning is None:
         reasoning = usage.reasoning_tokens
-    spellings = (prompt.cached_tokens, usage.prompt_cache_hit_tokens, usage.num_cached_tokens, usage.cached_tokens)
-    cached = next((count for count in spellings if count is not None), None)
+    for cached in (prompt.cached_tokens, usage.prompt_cache_hit_tokens, usage.num_cached_tokens, usage.cached_tokens):
+        if cached is not None:
+            break
     # xAI and Google count reasoning apart from the completion, which shows in their total. Gemini shows it only there.
     rest = usage.total_tokens and usage.total_tokens - (usage.prompt_tokens or 0) - (usage.completion_tokens or 0)
-    if rest and reasoning is None and "gemini" in (facts.response_model or ""):
-        reasoning = rest
+    if rest and reasoning is None and usage.prompt_tokens and rest != (cached or 0) + (prompt.cache_write_tokens or 0):
+        reasoning = rest  # it is not the cache, which some gateways leave out of the prompt
     facts.count(usage.prompt_tokens, usage.completion_tokens, cached, prompt.cache_write_tokens, reasoning)
     if reasoning and rest is not None:
         facts.output_excludes_reasoning = rest == reasoning
+    usage.note_cost(facts.bill)
+    if prompt.audio_tokens or completion.audio_tokens:
+        facts.bill.note_units("input_audio_tokens", prompt.audio_tokens)
+        facts.bill.note_units("output_audio_tokens", completion.audio_tokens)
 
 
 def _recognise(body: Json) -> Recognised | None:

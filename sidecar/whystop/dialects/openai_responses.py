@@ -7,11 +7,13 @@ from msgspec import Raw
 
 from whystop.dialects.base import Dialect, Json, Part, Recognised, paths, text_at
 from whystop.dialects.conversation import Conversation
+from whystop.dialects.costs import CostedUsage
 from whystop.dialects.failures import failure_of, read_error_body
 from whystop.dialects.openai_chat import NO_DETAILS, TokenDetails
 from whystop.dialects.requests import Format, Request, ToolChoice, forces_a_call, is_json_format, reader_of
+from whystop.stops.bill import Bill, is_count
 from whystop.stops.choice import Choice
-from whystop.stops.facts import MAX_ID_LENGTH, Facts, is_count
+from whystop.stops.facts import MAX_ID_LENGTH, Facts
 from whystop.text import clip
 from whystop.wire.decoding import ABSENT, Decoder, Shape, is_filled
 
@@ -42,12 +44,18 @@ class _Item(Shape):
     environment: _Part | None = None
 
 
-class _Usage(Shape):
+class _Media(TokenDetails):
+    image_tokens: int | None = None
+    cached_tokens_details: "_Media | None" = None
+
+
+class _Usage(CostedUsage):
     input_tokens: int | None = None
     output_tokens: int | None = None
     input_tokens_details: TokenDetails | None = None
-    input_token_details: TokenDetails | None = None  # Realtime
     output_tokens_details: TokenDetails | None = None
+    input_token_details: _Media | None = None  # Realtime, as is the next
+    output_token_details: _Media | None = None
 
 
 class _Details(Shape):
@@ -69,6 +77,7 @@ class _Response(Shape):
     status_details: _Details | None = None  # Realtime
     output: list[_Item] | None = None
     usage: _Usage | None = None
+    service_tier: Any = None
     error: Any = None
     error_type: Any = None  # OpenRouter
     # It repeats these from the request.
@@ -180,12 +189,36 @@ def _read_response(facts: Facts, response: _Response) -> None:
         facts.unfinished = isinstance(response.status, str) and response.status in UNFINISHED
         if not facts.unfinished:
             choice.stop(value)
-    for item in response.output or ():
-        _read_item(choice, item, whole=not facts.unfinished)
+    if not value and any((item.type or "").startswith("compaction") for item in response.output or ()):
+        _read_compaction(facts)
+    else:
+        for item in response.output or ():
+            _read_item(choice, item, whole=not facts.unfinished)
     if usage := response.usage:
         cache = usage.input_tokens_details or usage.input_token_details or NO_DETAILS
         reasoning = (usage.output_tokens_details or NO_DETAILS).reasoning_tokens
         facts.count(usage.input_tokens, usage.output_tokens, cache.cached_tokens, cache.cache_write_tokens, reasoning)
+        facts.bill.note_tier(response.service_tier)
+        usage.note_cost(facts.bill)
+        _read_media(facts.bill, usage)
+
+
+def _read_compaction(facts: Facts) -> None:
+    """The answer to /responses/compact has no status. Its items are the history that was kept, and no new output."""
+    facts.forces_call = False
+    facts.choice().media()
+    facts.choice().implied_value = "completed"
+
+
+def _read_media(bill: Bill, usage: _Usage) -> None:
+    if heard := usage.input_token_details:
+        bill.note_units("input_audio_tokens", heard.audio_tokens)
+        bill.note_units("input_image_tokens", heard.image_tokens)
+        if cached := heard.cached_tokens_details:
+            bill.note_units("cache_audio_read_tokens", cached.audio_tokens)
+            bill.note_units("cache_image_read_tokens", cached.image_tokens)
+    if usage.output_token_details:
+        bill.note_units("output_audio_tokens", usage.output_token_details.audio_tokens)
 
 
 def _read_echo(facts: Facts, response: _Response) -> None:
@@ -197,7 +230,8 @@ def _read_echo(facts: Facts, response: _Response) -> None:
 
 def _recognise(body: Json) -> Recognised | None:
     kind = text_at(body, "type")
-    if body.get("object") == "response" or (body.get("status") and isinstance(body.get("output"), list)):
+    has_output = body.get("status") and isinstance(body.get("output"), list)
+    if has_output or body.get("object") in ("response", "response.compaction"):
         return Recognised(RESPONSES, Part.WHOLE)
     if kind.startswith("response."):
         return Recognised(RESPONSES, Part.OPENING if kind == "response.created" else Part.EVENT)
@@ -279,7 +313,7 @@ RESPONSES = Dialect(
     "openai_responses",
     read,
     _recognise,
-    posts=paths("/responses"),
+    posts=paths("/responses(?:/compact)?"),
     polls=paths(r"/responses/[^/]+(?P<cancel>/cancel)?"),
     sockets=paths("/responses"),
     conversation=_Socket,

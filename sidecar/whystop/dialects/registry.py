@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
+from whystop.dialects import embeddings
 from whystop.dialects.base import Dialect, Part, Recognised
 from whystop.wire.decoding import Decoder
 
@@ -40,6 +41,7 @@ class Kind(Enum):
     GENERATION = auto()
     POLL = auto()
     SOCKET = auto()
+    EMBEDDING = auto()
     OTHER = auto()
 
 
@@ -59,6 +61,7 @@ class Endpoint(NamedTuple):
     stream: bool | None = None
     deployment: str | None = None  # stands for the model where the body names none
     trust: Trust = Trust.CERTAIN
+    base_path: str = ""  # what comes before the API's own part of the path
 
 
 def identify(method: str, path: str, *, websocket: bool = False) -> Endpoint:
@@ -72,22 +75,28 @@ def _identify(method: str, path: str, websocket: bool) -> Endpoint:
             if dialect.sockets and dialect.sockets.search(path):
                 return Endpoint(dialect, Kind.SOCKET, stream=True)
         elif method == "POST" and dialect.posts and (match := dialect.posts.search(path)):
-            return _generation_at(path, dialect, match.groupdict())
+            return _endpoint_at(match, dialect, Kind.GENERATION)
         elif dialect.polls and (poll := dialect.polls.search(path)) and method == ("POST" if poll["cancel"] else "GET"):
-            return Endpoint(dialect, Kind.POLL)
+            return Endpoint(dialect, Kind.POLL, base_path=path[: poll.start()])
+    for pattern in embeddings.PATHS if method == "POST" else ():
+        if match := pattern.search(path):
+            return _endpoint_at(match, embeddings.EMBEDDINGS, Kind.EMBEDDING)
     return Endpoint(OTHER, Kind.OTHER)
 
 
-def _generation_at(path: str, dialect: Dialect, named: dict[str, str | None]) -> Endpoint:
+def _endpoint_at(match: re.Match[str], dialect: Dialect, kind: Kind) -> Endpoint:
+    path, named = match.string, match.groupdict()
+    base_path = path[: match.start()]
     if model := named.get("model"):
-        return Endpoint(dialect, Kind.GENERATION, unquote(model), bool(named.get("stream")))
+        return Endpoint(dialect, kind, unquote(model), bool(named.get("stream")), base_path=base_path)
     deployment = _AZURE_DEPLOYMENT.search(path)
     return Endpoint(
         dialect,
-        Kind.GENERATION,
+        kind,
         stream=True if named.get("stream") else None,
         deployment=unquote(deployment[1]) if deployment else None,
         trust=Trust.SHARED if dialect.shared_posts and dialect.shared_posts.search(path) else Trust.CERTAIN,
+        base_path=base_path,
     )
 
 

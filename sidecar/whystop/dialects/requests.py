@@ -5,7 +5,8 @@ from functools import partial
 
 from msgspec import Raw
 
-from whystop.stops.facts import MAX_ID_LENGTH, Facts, is_count
+from whystop.stops.bill import is_count
+from whystop.stops.facts import MAX_ID_LENGTH, Facts
 from whystop.wire.decoding import ABSENT, Decoder, Shape, is_filled
 from whystop.wire.document import ABRIDGED
 from whystop.wire.limits import PROMPTS, Claim, UnreadableError

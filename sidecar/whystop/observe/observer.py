@@ -64,6 +64,7 @@ class Observer:
             self._attributor.session_id(headers),
             headers.get("traceparent", "")[:_MAX_TRACEPARENT] or None,
             tracestate if 0 < len(tracestate) <= _MAX_TRACESTATE else None,
+            route.url.raw_path.rstrip("/") + endpoint.base_path,
         )
 
 

@@ -45,7 +45,7 @@ class Watch:
         facts = self.facts = self.new_facts()
         facts.model, facts.stream = endpoint.model, endpoint.stream
         self._request: Body | None = None
-        if endpoint.kind is Kind.GENERATION:
+        if endpoint.kind is Kind.GENERATION or endpoint.kind is Kind.EMBEDDING:
             self._request = RequestReading(endpoint.dialect, facts, content_encoding, self._count_fault)
         self._response: Body | None = None
         self._conversation: Conversation | None = None
@@ -98,8 +98,9 @@ class Watch:
             self._request = SocketReading(conversation, self._count_fault, from_client=True)
             self._response = SocketReading(conversation, self._count_fault, from_client=False)
         else:
+            trust = Trust.CERTAIN if endpoint.kind is Kind.EMBEDDING else endpoint.trust  # vectors bear no marks
             self._response = ResponseReading(
-                endpoint.dialect, endpoint.trust, facts, headers, self._change_dialect, self._count_fault
+                endpoint.dialect, trust, facts, headers, self._change_dialect, self._count_fault
             )
 
     def response_piece(self, data: bytes) -> bool:
@@ -155,6 +156,8 @@ class Watch:
         elif kind is not Kind.OTHER and facts.status != 101 and self._is_credible():
             if kind is Kind.POLL:
                 self._conclude_poll()
+            elif kind is Kind.EMBEDDING:
+                self._books.record_embedding(self.origin, facts, ending)
             else:
                 self.conclude(facts, ending)
 
@@ -168,6 +171,8 @@ class Watch:
         """Where any service may be listening, a call has to name a model and be answered like one."""
         if self._endpoint.trust is not Trust.NONE:
             return True
+        if self._endpoint.kind is Kind.EMBEDDING:
+            return bool(self.facts.model) and self.facts.input_tokens is not None
         names_a_model = bool(self.facts.model) or self._endpoint.kind is Kind.POLL
         return names_a_model and isinstance(self._response, ResponseReading) and self._response.has_marks
 

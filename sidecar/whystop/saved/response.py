@@ -11,7 +11,7 @@ from whystop.dialects.registry import DIALECTS, OTHER, Endpoint, Kind, Trust
 from whystop.observe.books import Books, Tables
 from whystop.observe.reading import ResponseReading
 from whystop.observe.watch import Watch
-from whystop.record import Generation, Origin, Request
+from whystop.record import Generation, Origin, Request, StoplessCall
 from whystop.saved.encoding import is_compressed
 from whystop.stops.facts import Ending
 from whystop.wire.decoding import load_leniently
@@ -72,6 +72,9 @@ class SavedBooks(Books):
 
     def generation(self, generation: Generation) -> None:
         self._latest = generation
+
+    def stopless_call(self, call: StoplessCall) -> None:
+        """Only generations are reported."""
 
     def request(self, request: Request) -> None:
         """Only generations are reported."""

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from enum import Enum, auto
 
+from whystop.stops.bill import MAX_COUNT, Bill
 from whystop.stops.choice import Choice, Pace
 from whystop.stops.failure import Failure
 from whystop.stops.transcript import Transcript
@@ -65,6 +66,7 @@ class Facts:
     reasoning_tokens: int | None = None
     input_excludes_cache = False
     output_excludes_reasoning = False
+    counts_omit_charges = False  # they cover only the answer, and the bill lists every run of a model
 
     # The reading
     has_document = False
@@ -75,6 +77,7 @@ class Facts:
 
     def __init__(self, call_markers: re.Pattern[bytes] | None = None) -> None:
         self.pace = Pace()
+        self.bill = Bill()
         self.choices: dict[int, Choice] = {}
         self._call_markers = call_markers
 
@@ -122,15 +125,15 @@ class Facts:
         reasoning: int | None = None,
     ) -> None:
         """Later figures replace earlier ones, since providers send running totals."""
-        if is_count(input_tokens):
+        if input_tokens is not None and 0 <= input_tokens < MAX_COUNT:
             self.input_tokens = input_tokens
-        if is_count(output_tokens):
+        if output_tokens is not None and 0 <= output_tokens < MAX_COUNT:
             self.output_tokens = output_tokens
-        if is_count(cache_read):
+        if cache_read is not None and 0 <= cache_read < MAX_COUNT:
             self.cache_read_tokens = cache_read
-        if is_count(cache_write):
+        if cache_write is not None and 0 <= cache_write < MAX_COUNT:
             self.cache_write_tokens = cache_write
-        if is_count(reasoning):
+        if reasoning is not None and 0 <= reasoning < MAX_COUNT:
             self.reasoning_tokens = reasoning
 
     @property
@@ -158,7 +161,3 @@ class Facts:
         if self.output_excludes_reasoning and self.reasoning_tokens:
             return (self.output_tokens or 0) + self.reasoning_tokens
         return self.output_tokens
-
-
-def is_count(number: int | None) -> bool:
-    return number is not None and 0 <= number < 10**12

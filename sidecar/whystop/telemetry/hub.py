@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from whystop.config.errors import UserError
 from whystop.config.settings import Settings
-from whystop.record import Generation, Request
+from whystop.record import Call, Generation, Request, StoplessCall
 from whystop.telemetry.health import Health
 from whystop.telemetry.labels import label_text
 from whystop.telemetry.logs import Logs
@@ -62,6 +62,10 @@ class Telemetry:
         self._metrics.generation(generation)
         self._prices.price(generation)
 
+    def stopless_call(self, call: StoplessCall) -> None:
+        self._metrics.stopless_call(call)
+        self._prices.price(call)
+
     def refresh(self) -> None:
         """Call it on the event loop before the metrics are read."""
         self.health.refresh()
@@ -79,10 +83,11 @@ class Telemetry:
             await asyncio.to_thread(backlog.wait, deadline - monotonic())
             backlog.report_if_stuck()
 
-    def _publish(self, generation: Generation, cost: float | None) -> None:
-        if cost is not None:
-            generation = replace(generation, estimated_cost_usd=cost)
-        self._metrics.cost(generation)
+    def _publish(self, call: Call, cost: float | None) -> None:
+        self._metrics.cost(call, cost)
+        if not isinstance(call, Generation):
+            return
+        generation = call if cost is None else replace(call, estimated_cost_usd=cost)
         if self._spans and generation.span_id:
             self._spans.backlog.put(generation)
         for listener in self._listeners:

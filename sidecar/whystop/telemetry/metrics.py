@@ -6,7 +6,7 @@ from functools import partial
 from time import monotonic
 
 from whystop.config.attribution import Attribution
-from whystop.record import Generation, Request
+from whystop.record import Call, Generation, Request, StoplessCall
 from whystop.stops.signatures import CODES
 from whystop.stops.table import STOP_VALUES
 from whystop.stops.vocabulary import Reason
@@ -109,12 +109,20 @@ class Metrics:
         if generation.max_tokens and generation.output_tokens is not None:
             self._limit_ratios[caller].observe(generation.output_tokens / generation.max_tokens / len(generation.stops))
 
-    def cost(self, generation: Generation) -> None:
-        caller = self._callers.admit(generation.origin, generation.model, succeeded=generation.proves_model)
-        if generation.estimated_cost_usd is None:
+    def stopless_call(self, call: StoplessCall) -> None:
+        caller = self._callers.admit(call.origin, call.model, succeeded=call.proves_model)
+        self._count_tokens(caller, call)
+        if call.error_type:
+            self._errors[caller, self._error_types.admit(call.error_type), call.error_kind].value += 1
+
+    def cost(self, call: Call, dollars: float | None) -> None:
+        caller = self._callers.admit(call.origin, call.model, succeeded=call.proves_model)
+        if dollars is None:
             self._unpriced[caller].value += 1
+        elif isinstance(call, Generation):
+            self._costs[caller, call.stop.reason, call.stop.detail].value += dollars
         else:
-            self._costs[caller, generation.stop.reason, generation.stop.detail].value += generation.estimated_cost_usd
+            self._costs[caller, None, None].value += dollars
 
     def stalled(self, calls: Iterable[Request]) -> None:
         """A series goes back to 0 and stays, as a pushed one that vanished would keep its last value for minutes."""
@@ -132,14 +140,14 @@ class Metrics:
             if generation.trace_id:
                 counter.exemplar = generation.trace_id, 1, generation.ended_at
 
-    def _count_tokens(self, caller: Caller, generation: Generation) -> None:
-        read, written = generation.cache_read_tokens or 0, generation.cache_write_tokens or 0
-        reasoning = generation.reasoning_tokens or 0
+    def _count_tokens(self, caller: Caller, call: Call) -> None:
+        read, written = call.cache_read_tokens or 0, call.cache_write_tokens or 0
+        reasoning = call.reasoning_tokens or 0
         for kind, count in (
-            ("input", (generation.input_tokens or 0) - read - written),
+            ("input", (call.input_tokens or 0) - read - written),
             ("cache_read", read),
             ("cache_write", written),
-            ("output", (generation.output_tokens or 0) - reasoning),
+            ("output", (call.output_tokens or 0) - reasoning),
             ("reasoning", reasoning),
         ):
             if count > 0:

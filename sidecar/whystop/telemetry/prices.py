@@ -1,50 +1,50 @@
-"""Estimated cost. The price list takes a second to load and its look-ups are slow, so both happen in a thread."""
+"""The cost of each call. The price list is slow to load and to search, so both happen in a thread."""
 
 import asyncio
 from collections import deque
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
-from typing import Any, NamedTuple
 
 from whystop.config.settings import Price
-from whystop.record import Generation
+from whystop.record import Call, model_name
 from whystop.telemetry.backlog import Backlog
+from whystop.telemetry.price_list import Wanted, tariff_of
+from whystop.telemetry.tariff import Tariff
 
 _MAX_WAITING = 10_000
 _MAX_CACHED = 4096
 _PERIOD_SECONDS = 1800  # some prices depend on the time of day
 
-_Tiers = tuple[tuple[int, Price], ...]  # each price applies above so many input tokens; highest first
+_Key = tuple[int, str, str | None, str, str | None, str | None, str | None]  # the period, then the fields of `Wanted`
 
 
-class _Key(NamedTuple):
-    provider: str
-    host: str | None
-    model: str | None
-    response_model: str | None
-    period: int
+class _StillLookingError(Exception):
+    pass
 
 
 class Prices:
-    """Passes each generation on with its cost, in order. One of a model that is new to us waits for its look-up."""
+    """Passes each call on with its cost, in order. One of a model that is new to us waits for its look-up."""
 
-    def __init__(self, own: Mapping[str, Price], pass_on: Callable[[Generation, float | None], None]) -> None:
-        self._own = own
+    def __init__(self, own: Mapping[str, Price], pass_on: Callable[[Call, float | None], None]) -> None:
+        self._own = {name: Tariff.of(price) for name, price in own.items()}
         self._pass_on = pass_on
         self._loop = asyncio.get_running_loop()
-        self._tiers: dict[_Key, _Tiers | None] = {}  # None while it is being looked up
-        self._waiting: deque[tuple[Generation, _Key | None]] = deque()
+        self._listed: dict[_Key, Tariff | None] = {}
+        self._sought: set[_Key] = set()
+        self._waiting: deque[Call] = deque()
         self._look_ups = Backlog[_Key]("price look-ups", self._look_up_all, capacity=2 * _MAX_WAITING, linger=0)
 
-    def price(self, generation: Generation) -> None:
-        key = None
-        if generation.input_tokens is not None or generation.output_tokens is not None:
-            origin, period = generation.origin, int(generation.ended_at // _PERIOD_SECONDS)
-            key = _Key(origin.provider, origin.host, generation.model, generation.response_model, period)
-            if key not in self._tiers:
-                self._start_look_up(key)
-        self._waiting.append((generation, key))
+    def price(self, call: Call) -> None:
+        try:
+            cost = self._cost(call)  # also behind other calls, so that its look-up begins
+        except _StillLookingError:
+            pass
+        else:
+            if not self._waiting:
+                self._pass_on(call, cost)
+                return
+        self._waiting.append(call)
         self._release(_MAX_WAITING)
 
     async def close(self, patience: float) -> None:
@@ -53,80 +53,68 @@ class Prices:
             await asyncio.to_thread(self._look_ups.wait, patience)
         self._release(0)
 
-    def _start_look_up(self, key: _Key) -> None:
-        if len(self._tiers) >= _MAX_CACHED and not self._waiting:
-            self._tiers.clear()
-        if len(self._tiers) < _MAX_CACHED + _MAX_WAITING:
-            names = (f"{key.provider}/{key.model}", key.model, key.response_model)
-            own = next((self._own[name] for name in names if name and name in self._own), None)
-            self._tiers[key] = ((-1, own),) if own else None
-            if not own:
-                self._look_ups.put(key)
-
     def _release(self, keep: int) -> None:
         waiting = self._waiting
         while waiting:
-            generation, key = waiting[0]
-            tiers = self._tiers.get(key, ()) if key else ()
-            if tiers is None and len(waiting) <= keep:
-                return
-            waiting.popleft()
-            self._pass_on(generation, _cost(generation, tiers) if tiers else None)
+            try:
+                cost = self._cost(waiting[0])
+            except _StillLookingError:
+                if len(waiting) <= keep:
+                    return
+                cost = None
+            self._pass_on(waiting.popleft(), cost)
+
+    def _cost(self, call: Call) -> float | None:
+        """The user's own price comes first, then the cost that the provider reports, then the list."""
+        bill = call.bill
+        has_tokens = call.input_tokens is not None or call.output_tokens is not None
+        own = self._own_tariff(call, call.model, call.response_model) if self._own and has_tokens else None
+        if not own and bill.reported_usd is not None:
+            dollars = bill.reported_usd
+        elif has_tokens and (tariff := own or self._listed_tariff(call, call.model, call.response_model)):
+            dollars = self._sum_of_charges(call, tariff) if bill.charges else tariff.cost(call, bill.units, bill.tier)
+        else:
+            return None
+        return round(dollars * 1e9) / 1e9
+
+    def _sum_of_charges(self, call: Call, tariff: Tariff) -> float:
+        """A model with no known price, such as a new adviser, is taken to cost what the one that answered does."""
+        dollars = 0.0
+        for charge in call.bill.charges:
+            model, other = model_name(charge.model), None
+            if model and model != call.response_model:
+                other = self._own_tariff(call, model, None) or self._listed_tariff(call, model, None)
+            dollars += (other or tariff).cost(charge, charge.units, None if other else call.bill.tier)
+        return dollars
+
+    def _own_tariff(self, call: Call, model: str | None, response_model: str | None) -> Tariff | None:
+        own = self._own
+        return own.get(f"{call.origin.provider}/{model}") or own.get(model or "") or own.get(response_model or "")
+
+    def _listed_tariff(self, call: Call, model: str | None, response_model: str | None) -> Tariff | None:
+        origin, period = call.origin, int(call.ended_at // _PERIOD_SECONDS)
+        key = (period, origin.provider, origin.host, origin.base_path, call.bill.seller, model, response_model)
+        if key in self._listed:
+            return self._listed[key]
+        if key not in self._sought:
+            if len(self._listed) >= _MAX_CACHED and not self._waiting:
+                self._listed.clear()
+            if len(self._listed) + len(self._sought) >= _MAX_CACHED + _MAX_WAITING:
+                return None
+            self._sought.add(key)
+            self._look_ups.put(key)
+        raise _StillLookingError
 
     def _look_up_all(self, keys: list[_Key]) -> None:
-        found: dict[_Key, _Tiers] = dict.fromkeys(keys, ())
+        found: dict[_Key, Tariff | None] = dict.fromkeys(keys)
         try:
-            found.update({key: _look_up(key) for key in keys})
+            for key in keys:
+                found[key] = tariff_of(Wanted(*key[1:]), datetime.fromtimestamp(key[0] * _PERIOD_SECONDS + 1, UTC))
         finally:
             with suppress(RuntimeError):  # the loop has closed
                 self._loop.call_soon_threadsafe(self._learn, found)
 
-    def _learn(self, found: Mapping[_Key, _Tiers]) -> None:
-        self._tiers.update(found)
+    def _learn(self, found: Mapping[_Key, Tariff | None]) -> None:
+        self._listed.update(found)
+        self._sought.difference_update(found)
         self._release(_MAX_WAITING)
-
-
-def _cost(generation: Generation, tiers: _Tiers) -> float:
-    input_tokens = generation.input_tokens or 0
-    price = next(price for above, price in tiers if input_tokens > above)
-    read, written = generation.cache_read_tokens or 0, generation.cache_write_tokens or 0
-    microdollars = (
-        max(0, input_tokens - read - written) * price.input
-        + read * (price.input if price.cache_read is None else price.cache_read)
-        + written * (price.input if price.cache_write is None else price.cache_write)
-        + (generation.output_tokens or 0) * price.output
-    )
-    return round(microdollars * 1000) / 1e9
-
-
-def _look_up(key: _Key) -> _Tiers:
-    if key.provider == "ollama":  # a local model can bear any name
-        return ()
-    from genai_prices.data import providers
-    from genai_prices.data_snapshot import DataSnapshot
-
-    snapshot = DataSnapshot(providers, from_auto_update=False)  # a new one, as each remembers every miss
-    # By the host, then by the route's name, then by the model alone, as for a gateway.
-    for provider_id, url in ((None, f"https://{key.host}"), (key.provider, None), (None, None)):
-        for model in filter(None, (key.response_model, key.model)):
-            with suppress(LookupError):
-                found = snapshot.find_provider_model(model, None, provider_id, url)[1]
-                return _tiers_of(found.get_prices(datetime.fromtimestamp(key.period * _PERIOD_SECONDS + 1, UTC)))
-    return ()
-
-
-def _tiers_of(prices: Any) -> _Tiers:
-    rates = [prices.input_mtok, prices.output_mtok, prices.cache_read_mtok, prices.cache_write_mtok]
-    if rates[0] is None and rates[1] is None:
-        return ()
-
-    def rate_above(rate: Any, tokens: int) -> Any:
-        if hasattr(rate, "tiers"):
-            rate = next((tier.price for tier in reversed(rate.tiers) if tokens >= tier.start), rate.base)
-        return None if rate is None else float(rate)
-
-    tiers = []
-    for start in sorted({-1, *(tier.start for rate in rates for tier in getattr(rate, "tiers", ()))}, reverse=True):
-        input_rate, output_rate, read_rate, write_rate = (rate_above(rate, start) for rate in rates)
-        tiers.append((start, Price(input_rate or 0.0, output_rate or 0.0, read_rate, write_rate)))
-    return tuple(tiers)
