@@ -67,12 +67,23 @@ def test_other_layouts(key, asked, answered):
     assert outcomes(yaml.safe_dump(cassette, explicit_start=True, sort_keys=False)) == [("", "max_tokens")]
 
 
+@pytest.mark.parametrize("explicit_start", [False, True])
+def test_joined_cassettes_lose_no_call(explicit_start):
+    def cassette(finish_reason):
+        response = {"body": json.dumps(chat(finish_reason)), "code": 200}
+        interactions = [{"request": {"method": "POST", "uri": URL}, "response": response}]
+        return yaml.safe_dump({"interactions": interactions, "version": 1}, explicit_start=explicit_start)
+
+    assert outcomes(cassette("length") + cassette("stop")) == [("#1", "max_tokens"), ("#2", "end_turn")]
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
         (f"interactions:\n- request:\n    uri: '{URL}\n", "not plain YAML at line 4"),
         ("interactions:\n- !!python/object/apply:os.getcwd []\n", "not plain YAML at line 2"),
         (f"interactions:\n- request: {{uri: '{URL}'}}\n", "not a valid interaction"),
+        ("interactions: &loop [*loop]\n", "too large to read"),
         ("interactions: []\n", "holds no response"),
     ],
 )

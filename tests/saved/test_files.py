@@ -274,3 +274,8 @@ def test_an_error_inside_a_stream_is_no_http_error():
 def test_a_damaged_file_always_gets_an_answer(text, start, length, insert):
     data = text.encode()
     assert findings(data[:start] + insert + data[start + length :])
+
+
+def test_a_whole_response_before_a_stream_is_a_call_of_its_own():
+    stream = events({"choices": [{"delta": {"content": "a"}, "finish_reason": "stop"}]}, "[DONE]")
+    assert outcomes(lines(chat("length")) + stream) == [("#1", "max_tokens"), ("#2", "end_turn")]

@@ -36,6 +36,31 @@ def test_several_errors_among_other_text():
     ]
 
 
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        (
+            "An error occurred (ValidationException) when calling the Converse operation: Input is too long",
+            "context_limit",
+        ),
+        ("An error occurred (ThrottlingException) when calling the Converse operation (retried): No.", "rate_limit"),
+        ("openai.InternalServerError: Error code: 502\r\n", "server"),
+        ("Error code: 429 - {\n  'error': {\n    'code': 'insufficient_quota'\n  }\n}\n", "quota"),
+        ("level=error msg=Error code: 400 - {'error': {'message': 'The prompt is too long'}}", "context_limit"),
+    ],
+)
+def test_other_ways_of_printing_an_error(text, expected):
+    record = fields(text)
+    assert record.get("error_kind", record["reason"]) == expected
+
+
+def test_a_traceback_of_another_error_is_reported():
+    text = (
+        'Traceback (most recent call last):\n  File "a.py"\n    call()\nopenai.APITimeoutError: Late.\nError code: 500'
+    )
+    assert [place for place, _ in outcomes(text)] == [":4", ":5"]
+
+
 def test_a_printed_object_is_told_what_to_save(url):
     reply = sdk_calls.openai_client(url).chat.completions.create(model="m", messages=MESSAGES)
     gemini = sdk_calls.gemini_client(url).models.generate_content(model="m", contents="a")

@@ -3,7 +3,7 @@
 import json
 import re
 from base64 import b64decode
-from collections.abc import Iterator
+from collections.abc import Iterator, Sized
 from typing import Any
 
 import msgspec
@@ -16,6 +16,7 @@ from whystop.saved.response import NotAResponseError, SavedBooks, load_json
 
 _IN_YAML = re.compile(rb"^(?:http_)?interactions:", re.MULTILINE)
 _IN_JSON = re.compile(rb'\{\s*(?:"version":\s*\d+,\s*)?"(?:http_)?interactions":')
+_MOST_GROWTH = 100  # aliases of aliases can make gigabytes of a few lines
 _OPENING = 1024  # bytes, in which only a version or a comment can come first
 
 
@@ -60,23 +61,44 @@ def is_cassette(head: bytes) -> bool:
 
 
 def read_cassette(text: bytes, dialect: Dialect | None, books: SavedBooks) -> Iterator[Finding]:
-    cassette = load_json(text) if _IN_JSON.match(text.lstrip()) else _load_yaml(text)
-    if not isinstance(cassette, dict):
+    cassettes = [load_json(text)] if _IN_JSON.match(text.lstrip()) else _load_yaml(text)
+    if not all(isinstance(cassette, dict) for cassette in cassettes):
         raise NotAResponseError("this cassette is not a YAML mapping")
-    interactions = cassette.get("interactions") or cassette.get("http_interactions")
+    interactions = []
+    for cassette in cassettes:
+        for key, entries in cassette.items():
+            if str(key).startswith(("interactions", "http_interactions")) and isinstance(entries, list):
+                interactions += entries
     return read_archive(interactions, _exchange_of, "interaction", dialect, books)
 
 
-def _load_yaml(text: bytes) -> Any:
+def _load_yaml(text: bytes) -> list[Any]:
     import yaml  # only cassettes pay for loading it
 
+    # Cassettes that were joined repeat their key, and YAML would keep only the last.
+    text = _IN_YAML.sub(lambda key: b"interactions at %d:" % key.start(), text)
     try:
-        return yaml.load(text.decode(errors="replace"), yaml.CSafeLoader)
+        cassettes = list(yaml.load_all(text.decode(errors="replace"), yaml.CSafeLoader))
     except (yaml.YAMLError, ValueError) as error:  # its message quotes the file, which may hold a key
         mark = getattr(error, "problem_mark", None)
         raise NotAResponseError(
             f"this cassette is not plain YAML{f' at line {mark.line + 1}' if mark else ''}"
         ) from None
+    if _is_larger_than(_MOST_GROWTH * len(text), cassettes):
+        raise NotAResponseError("this cassette's YAML aliases make it too large to read")
+    return cassettes
+
+
+def _is_larger_than(size: int, value: object) -> bool:
+    waiting = [value]
+    while waiting and size >= 0:
+        item = waiting.pop()
+        if isinstance(item, dict):
+            item = [*item, *item.values()]
+        if isinstance(item, list | tuple | set):
+            waiting += item
+        size -= len(item) if isinstance(item, Sized) else 1
+    return size < 0
 
 
 def _exchange_of(entry: object) -> SavedExchange:

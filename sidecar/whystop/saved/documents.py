@@ -26,54 +26,71 @@ def read_documents(
     documents: Iterable[tuple[str, bytes]], dialect: Dialect | None, books: SavedBooks, *, in_array: bool = False
 ) -> Iterator[Finding]:
     """Each document comes with its place. A stream has the place of its first event."""
-    reading: SavedResponse | None = None  # a response that the next document may continue
-    start = ""
+    run = _Run(dialect, books, in_array)
     for place, document in with_stream_starts(documents):
         if document is NEW_STREAM:
-            if reading:
-                yield concluded(start, reading)
-                reading = None
-            continue
-        if document == DONE:
-            if reading:
-                reading.add(document)
-            continue
-        finding: Finding | None = None
-        try:
-            if line := parse_line(document):
-                finding = Call(place, read_line(line, document, dialect, books), line.name)
-            else:
-                found = _recognise(document)
-                if reading and _continues(reading, found, in_array, forced=bool(dialect)):
-                    reading.note_stream()
-                    reading.add(document)
-                    continue
-                if not (found or dialect):
-                    raise NotAResponseError(NO_KNOWN_SHAPE)
-        except NotAResponseError as error:
-            finding = Problem(place, str(error))
-            if reading and reading.facts.streamed and not _ended(reading, in_array):
-                reading.body.skip(Fault.INVALID)
-                reading.facts.ends_inside_an_event = in_array and not is_json(document)
-                yield finding
-                continue
-        if reading:
-            yield concluded(start, reading)
-            reading = None
-        if finding:
-            yield finding
-            continue
-        start, reading = place, SavedResponse(books, dialect)
+            yield from run.conclude()
+        elif document == DONE:
+            run.add_closing_marker()
+        else:
+            try:
+                yield from run.add(place, document)
+            except NotAResponseError as error:
+                yield from run.skip(document)
+                yield Problem(place, str(error))
+    yield from run.conclude()
+
+
+class _Run:
+    """Holds the response that the next document may continue. Each method gives the calls that it ends."""
+
+    def __init__(self, dialect: Dialect | None, books: SavedBooks, in_array: bool) -> None:
+        self._dialect = dialect
+        self._books = books
+        self._in_array = in_array
+        self._reading: SavedResponse | None = None
+        self._start = ""
+
+    def add(self, place: str, document: bytes) -> list[Finding]:
+        if line := parse_line(document):
+            call = Call(place, read_line(line, document, self._dialect, self._books), line.name)
+            return [*self.conclude(), call]
+        found = _recognise(document)
+        if self._reading and _continues(self._reading, found, self._in_array, forced=bool(self._dialect)):
+            self._reading.note_stream()
+            self._reading.add(document)
+            return []
+        if not (found or self._dialect):
+            raise NotAResponseError(NO_KNOWN_SHAPE)
+        earlier = self.conclude()
+        self._begin(place, document, found)
+        return earlier if found and found.part is not Part.WHOLE else earlier + self.conclude()
+
+    def add_closing_marker(self) -> None:
+        if self._reading:
+            self._reading.add(DONE)
+
+    def skip(self, document: bytes) -> list[Finding]:
+        """A stream goes on after a damaged event."""
+        reading = self._reading
+        if not (reading and reading.facts.streamed) or _ended(reading, self._in_array):
+            return self.conclude()
+        reading.body.skip(Fault.INVALID)
+        reading.facts.ends_inside_an_event = self._in_array and not is_json(document)
+        return []
+
+    def conclude(self) -> list[Finding]:
+        reading, self._reading = self._reading, None
+        return [concluded(self._start, reading)] if reading else []
+
+    def _begin(self, place: str, document: bytes, found: Recognised | None) -> None:
+        reading = SavedResponse(self._books, self._dialect)
+        self._start, self._reading = place, reading
         if found:
             reading.body.adopt(found)
-        if in_array and reading.dialect is gemini.GENERATE:
+        if self._in_array and reading.dialect is gemini.GENERATE:
             reading.note_stream()
         reading.add(document)
-        if not found or found.part is Part.WHOLE:
-            yield concluded(start, reading)
-            reading = None
-    if reading:
-        yield concluded(start, reading)
 
 
 def read_events(documents: Iterable[bytes], dialect: Dialect | None, books: SavedBooks) -> Iterator[Finding]:
@@ -96,8 +113,10 @@ def read_events(documents: Iterable[bytes], dialect: Dialect | None, books: Save
         if found and _begins_another(reading, found, new_id, forced=bool(dialect)):
             yield concluded(f"#{number}", reading)
             reading, number, last_id, steady = SavedResponse(books, dialect), number + 1, found.response_id, False
+        is_all_of_it = found is not None and found.part is Part.WHOLE and not reading.facts.has_document
         reading.note_stream()
         reading.add(document)
+        reading.facts.closed |= is_all_of_it and _has_stopped(reading)
     reading.note_stream()
     yield concluded(f"#{number}", reading)
 

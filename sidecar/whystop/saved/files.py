@@ -54,7 +54,7 @@ def _read(chunks: Iterator[bytes], dialect: Dialect | None, books: SavedBooks) -
         return _with_skipped_events(_read_frames(chunks, dialect, books))
     if head.startswith(b":") or any(line.lstrip().startswith((b"data:", b"event:")) for line in lines):
         return _with_skipped_events(_read_events(dedented(chunks), dialect, books))
-    if is_printed_object(head):
+    if is_printed_object(head) and not is_pasted_error(lines[0]):
         raise NotAResponseError(PRINTED_OBJECT)
     if _is_one_on_each_line(lines):
         return read_documents(_lines(chunks), dialect, books)
@@ -62,11 +62,15 @@ def _read(chunks: Iterator[bytes], dialect: Dialect | None, books: SavedBooks) -
         return read_pasted_errors(_lines(chunks), dialect, books)
     if head.startswith((b"{", b"[")):
         return _read_objects(chunks, dialect, books, in_array=head.startswith(b"["))
+    raise NotAResponseError(_why_unknown(head))
+
+
+def _why_unknown(head: bytes) -> str:
     if is_compressed(head):
-        raise NotAResponseError("the file is not text. If it is compressed, unpack it first")
+        return "the file is not text. If it is compressed, unpack it first"
     if head.startswith(b"<"):
-        raise NotAResponseError("this is an HTML or XML page, perhaps from a gateway, and no response of a model")
-    raise NotAResponseError(NO_KNOWN_FRAMING)
+        return "this is an HTML or XML page, perhaps from a gateway, and no response of a model"
+    return NO_KNOWN_FRAMING
 
 
 def _is_one_on_each_line(lines: list[bytes]) -> bool:
