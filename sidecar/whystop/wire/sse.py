@@ -73,6 +73,8 @@ class EventFramer:
                 self.streams = True
                 if self._bare or (self._data and is_json(self._data)):
                     self._finish(documents)
+                elif self._data:
+                    self._gather_lines()  # so that it is not parsed again at each such line
                 self._failed = line[6:].strip() == b"error"
             else:
                 self._read_unusual(line, documents)
@@ -102,11 +104,14 @@ class EventFramer:
             self._finish(documents)
             self._data = data
             return
+        self._gather_lines().add(b"\n" + data)
+
+    def _gather_lines(self) -> Document:
         if self._lines is None:
             self._lines = Document()
             self._lines.add(self._data or b"")
             self._data = None
-        self._lines.add(b"\n" + data)
+        return self._lines
 
     def _finish(self, documents: list[bytes]) -> None:
         document = self._lines.take() if self._lines else self._data
