@@ -11,12 +11,13 @@ from hypothesis import strategies as st
 
 from tests.dialects.bodies import CHAT, DONE, GEMINI, completion, delta, record, sse, verdict
 from whystop.stops.facts import Facts
-from whystop.stops.markup import BARE_CALL_EXAMPLE, CALL_MARKERS, THOUGHT_TAGS
+from whystop.stops.markup import BARE_CALLS, CALL_MARKERS, THOUGHT_TAGS
 from whystop.stops.table import BUILT_IN
 
 TOOLS = {"model": "m", "tools": [{"type": "function"}]}
 JSON = {"model": "m", "response_format": {"type": "json_object"}}
 PROSE = " ".join(f"Sentence number {n} is about something else." for n in range(200))
+BARE_CALL_EXAMPLE = BARE_CALLS[0].example
 NORMAL, IN_TEXT = ("end_turn", None), ("malformed_call", "in_text")
 
 
@@ -40,6 +41,16 @@ def test_each_marker_is_found_anywhere_but_in_quoted_code(example):
         ('<think><tool_call>{"name": "f"}</think>Done.', TOOLS, NORMAL),
         ('Write `<tool_call>{"name": "f"}` there.', TOOLS, NORMAL),
         ("The <tool_call> tag wraps a call.", TOOLS, NORMAL),
+        ("Qwen writes <tool_call> (a tag) and Mistral writes [TOOL_CALLS] (a token).", TOOLS, NORMAL),
+        ("Look for <tool_call> tags\nin the log, or <tool_call> <tool_response> pairs.", TOOLS, NORMAL),
+        ('The parser saw "<tool_call>{" and gave up.', TOOLS, NORMAL),
+        ('{"name": "resnet", "parameters": 25000000}', TOOLS, NORMAL),
+        ('{"name": "f", "parameters": {"type": "object"}}', TOOLS, NORMAL),
+        ("[f(x) for x in xs]", TOOLS, NORMAL),
+        ("<tool_call>search\n<arg_key>", TOOLS, IN_TEXT),
+        ('<tool_call> search(query="a")', TOOLS, IN_TEXT),
+        ("The zero matrix:\n" + "0 0 0 0 0 0 0 0\n" * 40, None, NORMAL),
+        ("A third is 0." + "3" * 500, None, NORMAL),
         ("Models open with <think> sometimes.", None, NORMAL),
         ("```json\n{}\n```", JSON, ("end_turn", "bad_json")),
         ("{} {}", JSON, ("end_turn", "bad_json")),
@@ -58,6 +69,37 @@ def test_each_marker_is_found_anywhere_but_in_quoted_code(example):
 )
 def test_findings_and_their_look_alikes(text, request_, expected):
     assert said(text, request_) == expected
+
+
+@pytest.mark.parametrize("example", [call.example for call in BARE_CALLS])
+def test_a_call_with_no_marker_counts_only_as_the_whole_answer(example):
+    assert said(f"\n{example}", TOOLS) == IN_TEXT
+    assert said(f"A call looks like {example}", TOOLS) == NORMAL
+
+
+@pytest.mark.parametrize(("output", "reason"), [(5000, "max_tokens"), (4096, "max_tokens"), (4999, "context_limit")])
+def test_a_round_count_is_the_providers_cap_even_if_the_sum_looks_like_a_window(output, reason):
+    usage = {"prompt_tokens": 8192 - output, "completion_tokens": output}
+    assert record(CHAT, completion("length", usage=usage), {"max_tokens": 8000})["reason"] == reason
+
+
+@pytest.mark.parametrize(
+    ("prompt", "tokens", "is_cut"),
+    [
+        (("name" + " " * 90 + "12\n") * 100, 520, False),
+        (("Title\n" + "=" * 100 + "\n") * 100, 450, False),
+        ("Сегодня хорошая погода " * 100, 512, False),
+        ("สวัสดีครับวันนี้อากาศดี" * 100, 550, False),
+        ("Сегодня хорошая погода " * 400, 512, True),
+        ("今天天气很好。" * 400, 600, True),
+        (PROSE, 600, True),
+    ],
+    ids=lambda value: str(value)[:8],
+)
+def test_padding_and_other_alphabets_do_not_pass_for_a_cut_prompt(prompt, tokens, is_cut):
+    body = {"model": "m", "response": "hi", "done": True, "done_reason": "stop", "prompt_eval_count": tokens}
+    found = record("/api/generate", body, {"model": "m", "prompt": prompt})
+    assert verdict(found) == (("context_limit", "prompt_truncated") if is_cut else NORMAL)
 
 
 def test_white_space_until_the_limit_is_a_loop():

@@ -30,6 +30,33 @@ WORDINGS = [
     (500, "Service unavailable.", "server"),
     (498, "No room in the flex tier.", "overloaded"),
     (424, "The model failed.", "server"),
+    (400, "prompt_tokens (9000) must be less than max_seq_len (8192)", "context_limit"),
+    (403, "Input plus max_tokens must be less than the context length.", "context_limit"),
+    (400, "The prompt (9000 tokens) is too long.", "context_limit"),
+    (400, "Your messages have 9,000 tokens, and 8,192 are allowed.", "context_limit"),
+    (400, "The context window is full.", "context_limit"),
+    (402, "Prompt tokens exceed what the free plan allows.", "quota"),
+    (400, "Bad request: max_tokens cannot exceed 8192, so lower the max output tokens.", "request"),
+    (400, "max_tokens must be less than 8192, which is under the context window.", "request"),
+    (404, "No such thing. Try dolphin-uncensored.", "request"),
+    (400, "The thinking budget is too low.", "request"),
+    (400, "Invalid schema for function 'get_daily_limit'.", "request"),
+    (400, "Failed to parse tool call arguments in messages[2].", "request"),
+    (403, "This project does not have enough credit.", "quota"),
+    (400, "Insufficient dollar or token balance.", "quota"),
+    (401, "This user is over budget.", "quota"),
+    (429, "Rate limit hit. Retry after 43200 seconds.", "quota"),
+    (429, "Rate limit hit. Try again in 3h20m.", "quota"),
+    (429, "Limited to 20 requests per minute. Buy credits to lift your plan limit.", "rate_limit"),
+    (429, "Quota exceeded, so slow down.", "rate_limit"),
+    (429, "We are out of capacity.", "overloaded"),
+    (503, "Down for a moment. Try again in 5 seconds.", "overloaded"),
+    (500, "Something broke. Retry after 2 seconds.", "server"),
+    (500, "The authentication database crashed.", "server"),
+    (400, "This key has been revoked.", "auth"),
+    (400, "The image holds NSFW content.", "content_filter"),
+    (400, "Rejected by a guardrail.", "content_filter"),
+    (400, "The model generated a tool call that was not offered.", "malformed_call"),
 ]
 
 
@@ -41,6 +68,25 @@ def failed(status, message, **options):
 def test_wording(status, message, expected):
     found = failed(status, message)
     assert found.get("error_kind", found["reason"]) == expected
+
+
+@pytest.mark.parametrize(
+    ("body", "expected"),
+    [
+        ({"error_code": 17, "error_msg": "The daily limit is reached."}, ("error", "in_body", "quota")),
+        ({"code": 503, "message": "Later."}, ("error", "in_body", "overloaded")),
+        ({"code": 200, "message": "Fine."}, ("unknown", "missing", None)),
+        ({"code": 7, "message": "Noted.", **completion()}, ("end_turn", None, None)),
+    ],
+)
+def test_a_code_and_a_message_under_a_200(body, expected):
+    found = record(CHAT, body)
+    assert (*verdict(found), found.get("error_kind")) == expected
+
+
+def test_a_throttle_with_no_status_is_no_overflow():
+    error = {"type": "throttlingException", "message": "Too many tokens just now."}
+    assert record(CHAT, {"error": error})["error_kind"] == "rate_limit"
 
 
 @pytest.mark.parametrize(("status", "header", "advice"), [(400, "true", "retry"), (500, "false", None)])

@@ -10,6 +10,7 @@ from whystop.wire.decoding import Decoder, Shape
 
 MAX_MESSAGE = 2048
 _MAX_DETAILS = 8
+_SUCCESS_CODES = ("0", "200", "ok", "success")
 _CODE_FIELDS = ("code", "error_type", "error_code", "reason")
 _MESSAGE_FIELDS = ("message", "Message", "msg", "detail", "error_msg", "raw")
 _NESTED_FIELDS = ("metadata", "details", "innererror", "detail")
@@ -85,6 +86,7 @@ class _ErrorBody(Shape):
     message: Any = None
     Message: Any = None
     msg: Any = None
+    error_msg: Any = None
     detail: Any = None
 
 
@@ -101,6 +103,14 @@ def read_error_body(facts: Facts, document: bytes) -> None:
     facts.fail(failure_of(body.errors[0]) if body.errors and isinstance(body.errors, list) else None)
     facts.fail(failure_in(body.base_resp))
     facts.fail(failure_of(flat) or Failure())
+
+
+def read_bare_error(facts: Facts, document: bytes) -> None:
+    """Baidu and some gateways answer 200 with only a code and a message."""
+    body = _decode(document)
+    code, message = body.error_code or body.code, body.error_msg or body.msg or body.message
+    if code and str(code).lower() not in _SUCCESS_CODES and isinstance(message, str):
+        read_error_body(facts, document)
 
 
 def read_error_headers(facts: Facts, headers: Mapping[str, str]) -> None:

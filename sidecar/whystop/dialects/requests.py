@@ -1,5 +1,6 @@
 """What a request asks for. Each dialect extends `Request` with its own spellings."""
 
+import re
 from collections.abc import Callable
 from functools import partial
 
@@ -11,6 +12,8 @@ from whystop.wire.decoding import ABSENT, Decoder, Shape, is_filled
 from whystop.wire.document import ABRIDGED
 from whystop.wire.limits import PROMPTS, Claim, UnreadableError
 
+_PADDING = [character * 4 for character in " \t\n-=_*.#─"]
+_WIDE_CHARACTERS = re.compile("[\u2e80-\U0010ffff]+")  # Chinese, Japanese, Korean and emoji
 _NOT_FORCING = ("auto", "none", "validated", "allowed_tools", "")
 
 
@@ -145,4 +148,10 @@ def _bytes_of_text(document: bytes, claim: Claim | None = None) -> int | None:
         texts += [part.text for part in content] if isinstance(content, list) else [content]
     if ABRIDGED in texts:
         return None
-    return sum(len(text if text.isascii() else text.encode(errors="replace")) for text in texts if text)
+    return sum(map(_size_of, filter(None, texts)))
+
+
+def _size_of(text: str) -> int:
+    """In bytes, less what a tokenizer packs tightly: runs of padding, and the extra bytes of other alphabets."""
+    wide = 0 if text.isascii() else sum(map(len, _WIDE_CHARACTERS.findall(text)))
+    return len(text) + 2 * wide - sum(len(run) * text.count(run) for run in _PADDING)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 
 from whystop.dialects.base import Dialect, Part, Recognised
 from whystop.dialects.conversation import Conversation
-from whystop.dialects.failures import MAX_MESSAGE, read_error_body, read_error_headers
+from whystop.dialects.failures import MAX_MESSAGE, read_bare_error, read_error_body, read_error_headers
 from whystop.dialects.registry import OTHER, Trust, recognise
 from whystop.stops.facts import Ending, Facts
 from whystop.stops.failure import Failure
@@ -114,8 +114,16 @@ class ResponseReading(Body):
                 read_error_body(facts, document)
             if self._read:
                 self._read(facts, document)
+            if not facts.has_document and self._may_be_a_bare_error(document):
+                read_bare_error(facts, document)
         facts.has_document = True
         facts.missed_the_end = False
+
+    def _may_be_a_bare_error(self, first_document: bytes) -> bool:
+        facts = self._facts
+        if facts.response_id or facts.failure or self._trust is not Trust.CERTAIN:
+            return False
+        return len(first_document) <= MAX_MESSAGE and not self._found_anything()
 
     def _look_at_marks(self, document: bytes) -> bool:
         """Whether any dialect can read the document."""

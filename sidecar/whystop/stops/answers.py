@@ -15,7 +15,7 @@ _WINDOW_STEP = 512
 _WINDOW_SLACK = 2
 _USUAL_WINDOWS = [2**power for power in range(9, 21)]
 _SMALLEST_DEFAULT_WINDOW = 2048
-_OUTPUT_CAP_STEP = 1024
+_OUTPUT_CAP_STEPS = (1000, 1024)
 
 
 def examine(reason: Reason, choice: Choice, facts: Facts, *, announced_a_call: bool) -> Finding:
@@ -76,7 +76,7 @@ def _prompt_was_cut(facts: Facts) -> bool:
 def _counts_fill_a_window(facts: Facts) -> bool:
     prompt, output, limit = facts.all_input_tokens, facts.all_output_tokens, facts.max_tokens
     # A round count of output tokens is a cap of the provider's own.
-    if not (prompt and output and output % _OUTPUT_CAP_STEP) or len(facts.choices) > 1:
+    if not (prompt and output and all(output % step for step in _OUTPUT_CAP_STEPS)) or len(facts.choices) > 1:
         return False
     total = prompt + output
     if limit:
@@ -91,8 +91,8 @@ def _loops(choice: Choice, at_a_limit: bool) -> bool:
     unit = passage.repeated_unit() if passage else None
     if unit is None:
         return False
-    # An answer that ended by itself may close with a long rule, blank lines or equal rows of a table.
-    is_layout = not any(map(str.isalnum, unit)) or ("|" in unit and "\n" in unit)
+    # An answer that ended by itself may close with a long rule, blank lines, a run of numbers or equal rows.
+    is_layout = not any(map(str.isalpha, unit)) or ("|" in unit and "\n" in unit)
     return at_a_limit or not is_layout
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from whystop.stops.failure import Failure
 from whystop.stops.guidance import ERROR_REMEDIES, REMEDIES
-from whystop.stops.signatures import SIGNATURES, STATUS_WORDS, STATUSES, VAGUE_SIGNATURES, Outcome, Signature
+from whystop.stops.signatures import SIGNATURES, STATUS_WORDS, STATUSES, THROTTLE, VAGUE_SIGNATURES, Outcome, Signature
 from whystop.stops.table import Table, as_words
 from whystop.stops.vocabulary import Advice, ErrorKind, Reason
 
@@ -67,17 +67,19 @@ def _spelt_out(codes: tuple[str, ...]) -> tuple[str, ...]:
 
 def _by_wording(message: str, codes: tuple[str, ...], status: int | None) -> Outcome | None:
     weak = VAGUE_SIGNATURES if status else (*VAGUE_SIGNATURES, *STATUS_WORDS)
+    is_throttled = status is None and any(re.search(THROTTLE, code) for code in codes)
+    by_status = ErrorKind.RATE_LIMIT if is_throttled else _by_status(status)
     return (
-        _first_fit(SIGNATURES, (message,), status)
-        or _first_fit(SIGNATURES, codes, status)
-        or _first_fit(weak, codes, status)
-        or _first_fit(weak, (message,), status)
+        _first_fit(SIGNATURES, (message,), by_status)
+        or _first_fit(SIGNATURES, codes, by_status)
+        or _first_fit(weak, codes, by_status)
+        or _first_fit(weak, (message,), by_status)
     )
 
 
-def _first_fit(signatures: Iterable[Signature], texts: tuple[str, ...], status: int | None) -> Outcome | None:
+def _first_fit(signatures: Iterable[Signature], texts: tuple[str, ...], by_status: ErrorKind) -> Outcome | None:
     for signature in signatures:
-        if _is_plausible(signature.outcome, status) and any(map(_pattern_of(signature).search, texts)):
+        if by_status not in signature.unless and any(map(_pattern_of(signature).search, texts)):
             return signature.outcome
     return None
 
@@ -86,16 +88,6 @@ def _first_fit(signatures: Iterable[Signature], texts: tuple[str, ...], status: 
 def _pattern_of(signature: Signature) -> re.Pattern[str]:
     """Compiled at the first error, which spares start-up."""
     return re.compile("|".join(signature.phrases).replace("…", _GAP))
-
-
-def _is_plausible(outcome: Outcome, status: int | None) -> bool:
-    """Whether wording alone may give this outcome under this status."""
-    by_status = _by_status(status)
-    if outcome is Reason.CONTEXT_LIMIT:  # a throttle speaks of too many tokens as well
-        return by_status is not ErrorKind.RATE_LIMIT
-    if outcome in (ErrorKind.OVERLOADED, ErrorKind.TIMEOUT):  # a rejection may name a setting called timeout
-        return by_status not in (ErrorKind.REQUEST, ErrorKind.AUTH)
-    return True
 
 
 def _by_status(status: int | None) -> ErrorKind:

@@ -11,23 +11,39 @@ class Marker(NamedTuple):
     pattern: str  # starts with a fixed character, which lets a search pass quickly over prose
 
 
-# A tag counts only when a call follows it, so that an answer can talk about the tag.
-_CALL = r"""(?:\s{0,32}(?:[{\[(]|<(?!/))|\s{0,32}[\w.-]{1,64}(?:[({\[]|\n|<(?!/)))"""
 _BAR = r"(?:｜|‖|\|){1,2}"  # noqa: RUF001  # DeepSeek's is the full-width one
 _NAME = r"[\w.-]{1,64}"
+_TAG = r"""<(?<!["']<)"""  # not in quotation marks
+_ARGUMENTS = r"""(?:\{|\((?:\w{1,32}=|[{"')])|\[ARGS|\s{0,8}<arg)"""
+# A tag counts only when a call follows it, so that an answer can talk about the tag.
+_PLAINLY_A_CALL = rf"\s{{0,32}}(?:\[?\s{{0,8}}\{{|\[?{_NAME}{_ARGUMENTS}|<(?:function|invoke|name)\b)"
+_NAME_OR_TAG_WITH_NO_SPACE = rf"(?:\r?\n\s{{0,32}})?(?:<(?!/)|{_NAME}(?:[(\[\n]|<(?!/)))"
+_CALL = f"(?:{_PLAINLY_A_CALL}|{_NAME_OR_TAG_WITH_NO_SPACE})"
+_NAMED = rf'"(?:name|tool|tool_name|function)" ?: ?"{_NAME}"'
+# A tool's definition looks much the same, but its parameters are a schema.
+_WITH_ARGUMENTS = r'"(?:arguments|parameters|args)" ?: ?(?:"\{|\{(?!\s{0,16}"(?:type" ?: ?"object"|properties")))'
+_CALL_AS_JSON = rf'\{{\s{{0,16}}(?:"type" ?: ?"function",\s{{0,16}})?{_NAMED},\s{{0,16}}{_WITH_ARGUMENTS}'
 
 CALL_MARKERS = (
     Marker(
         "Qwen, GLM, Hermes, Granite, Hunyuan, Seed, MiniMax and others",
         '<tool_call>{"name": "f"}',
-        rf"<(?:\w{{1,12}}[:_|])?(?:(?:tool|function)_calls?|TOOLCALL|start_function_call)(?::\w{{1,16}})?>{_CALL}",
+        rf"{_TAG}(?:\w{{1,12}}[:_|])?(?:(?:tool|function)[_-]?calls?|tool_use|TOOLCALL|start_function_call)"
+        rf'(?::\w{{1,16}}| name="{_NAME}")?>{_CALL}',
     ),
-    Marker("Qwen3-Coder, Llama 3.1", "<function=f><parameter=a>", rf"<function={_NAME}>\s{{0,32}}[<{{]"),
+    Marker("Qwen2.5-Coder", '<tools>{"name": "f", "arguments": {}}', rf"<tools>\s{{0,8}}{_CALL_AS_JSON}"),
+    Marker("Qwen3-Coder, Llama 3.1", "<function=f><parameter=a>", rf"{_TAG}function={_NAME}[>(]?\s{{0,32}}[<{{]"),
+    Marker(
+        "Qwen3-Coder, with its opening lost",
+        "</parameter></function>",
+        r"</parameter>\s{0,32}(?:<parameter=|</function>)",
+    ),
+    Marker("Qwen-Agent", "✿FUNCTION✿: f", r"✿FUNCTION✿: ?\w"),
     Marker("GLM", "<arg_key>a</arg_key><arg_value>", rf"<arg_key>{_NAME}</arg_key>\s{{0,32}}<arg_value>"),
     Marker(
         "Claude, MiniMax, Grok",
         '<invoke name="f"><parameter name="a">',
-        rf'<(?:\w{{1,12}}:)?(?:invoke|function_call) name="{_NAME}">\s{{0,32}}<',
+        rf'<(?:\w{{1,12}}:)?(?:invoke|function) name="{_NAME}">\s{{0,32}}<',
     ),
     Marker(
         "DeepSeek V3.2 and later",
@@ -41,11 +57,14 @@ CALL_MARKERS = (
         rf"|action_start|START_ACTION|tools_prefix)(?:{_BAR})?>(?:\w|{_CALL})",
     ),
     Marker("Kimi K3", "<|open|>toolscall tool=f", r"<\|open\|>tools(?:call tool=|<\|sep\|>)"),
-    Marker("Mistral", "[TOOL_CALLS]f[ARGS]", rf"\[TOOL_CALLS\]{_CALL}"),
+    Marker("Kimi K2, with its tags lost", 'functions.f:0{"a": 1}', rf"functions\.{_NAME}:\d{{1,4}} ?\{{"),
+    Marker("Mistral, MiniMax, LM Studio", "[TOOL_CALLS]f[ARGS]", rf"\[TOOL_(?:CALLS?|REQUEST)\]{_CALL}"),
+    Marker("Qwen3", '[Calling tool: f({"a": 1})]', rf"\[Calling tool: {_NAME}\("),
     Marker("Phi-4", 'functools[{"name": "f"}]', r"functools\[\s{0,32}\{"),
     Marker("Gemma 4", "call:f{a:1}", rf"call:(?<!\wcall:)(?:{_NAME}:)?{_NAME}\{{"),
     Marker("Gemini", "default_api:f{a:1}", rf"default_api[:.]{_NAME}[{{(]"),
     Marker("Gemini", "tool_code\nprint(f(a=1))", r"tool_code>?\s{1,32}print\("),
+    Marker("Gemini, Gemma 3", "```tool_code\nf(a=1)", rf"```tool_(?:code|call)\s{{1,32}}(?:\{{|{_NAME}\()"),
     Marker(
         "GPT, gpt-oss",
         'to=functions.f {"a": 1}',
@@ -53,15 +72,30 @@ CALL_MARKERS = (
     ),
 )
 # Llama, Qwen2.5-Coder and others write no marker: the whole answer is the call.
-BARE_CALL_EXAMPLE = '{"name": "f", "arguments": {"a": 1}}'
-_BARE_CALL = re.compile(
-    rb'\s*\[?\s*\{\s*(?:"type"\s*:\s*"function"\s*,\s*)?"name"\s*:\s*"[\w.-]+"\s*,\s*"(?:arguments|parameters)"\s*:'
+BARE_CALLS = (
+    Marker("Llama 3, Qwen2.5-Coder", '{"name": "f", "arguments": {"a": 1}}', _CALL_AS_JSON),
+    Marker(
+        "Qwen2.5, Granite",
+        '{"arguments": {"a": 1}, "name": "f"}',
+        rf"\{{\s*{_WITH_ARGUMENTS}(?s:.)*\}},\s*{_NAMED}",
+    ),
+    Marker(
+        "Any, in OpenAI's form",
+        '{"type": "function", "function": {"name": "f", "arguments": {}}}',
+        rf'\{{\s*(?:"tool_calls": ?\[\s*\{{\s*)?(?:"(?:id|type)": ?"[\w-]*",\s*)*"function": ?{_CALL_AS_JSON}',
+    ),
+    Marker(
+        "Any, in Anthropic's form", '{"type": "tool_use", "name": "f"}', r'\{\s*"type": ?"tool_use",\s*"(?:id|name)"'
+    ),
+    Marker("Llama 3.2, Llama 4", "[f(a=1)]", rf"(?<=\[){_NAME}\(\w+="),
 )
+_BARE_CALL = re.compile(rf"\[?\s*(?:{'|'.join(call.pattern for call in BARE_CALLS)})".encode())
 LONGEST_MARKER = 256  # bytes; no pattern looks further
 
 # The tags around a thought that comes in the answer's own text.
 THOUGHT_TAGS = {
     "<think>": "</think>",
+    "<thinking>": "</thinking>",
     "<thought>": "</thought>",
     "<seed:think>": "</seed:think>",
     "<mm:think>": "</mm:think>",
@@ -75,7 +109,7 @@ THOUGHT_TAGS = {
 def marker_search(own_markers: Iterable[str] = ()) -> re.Pattern[bytes]:
     """Finds every marker, and the backticks and tildes that begin or end quoted code."""
     markers = (*(marker.pattern for marker in CALL_MARKERS), *map(re.escape, own_markers))
-    return re.compile("|".join(("``{0,15}", "~~~~{0,13}", *markers)).encode())
+    return re.compile("|".join((*markers, "``{0,15}", "~~~~{0,13}")).encode())
 
 
 class MarkupCheck:

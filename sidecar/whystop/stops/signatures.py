@@ -18,12 +18,13 @@ CODES = _by_code(
             content_filter content_policy_violation image_content_policy_violation bio_policy cyber_policy
             misalignment_policy_violation content_blocked safety recitation language prohibited_content spii blocklist
             image_safety image_prohibited_content image_recitation moderation_blocked responsibleaipolicyviolation
-            data_inspection_failed datainspectionfailed 1026 1027 1301
+            data_inspection_failed datainspectionfailed customroleblocked faqruleblocked ipinfringementsuspect
+            1026 1027 1301
         """,
         Reason.REFUSAL: "refusal",
         Reason.MALFORMED_CALL: """
             malformed_function_call malformed_tool_call unexpected_tool_call too_many_tool_calls tool_use_failed
-            invalid_tool_generation
+            invalid_tool_generation output_parse_failed
         """,
         Reason.CONTEXT_LIMIT: """
             context_length_exceeded context_window_exceeded model_context_window_exceeded exceed_context_size_error
@@ -33,7 +34,7 @@ CODES = _by_code(
         ErrorKind.QUOTA: """
             usage_limit_reached credit_balance_exhausted enforced_spend_limit_reached billing_error payment_required
             billing_hard_limit_reached billing_not_active access_terminated token_limit_exceeded arrearage
-            insufficient_user_quota setlimitexceeded 1008 1113 1304 1308 1309 1310 2056
+            insufficient_user_quota setlimitexceeded blocked_api_access 1008 1113 1304 1308 1309 1310 2056
         """,
         ErrorKind.RATE_LIMIT: "1039 1041 1302 1303 2045 2062",
         ErrorKind.OVERLOADED: "1305 1312",
@@ -49,98 +50,140 @@ class Signature(NamedTuple):
 
     outcome: Outcome
     phrases: tuple[str, ...]
+    unless: tuple[ErrorKind, ...] = ()  # it does not count under a status that gives one of these
 
 
-_INPUT = "(prompt|input|request|conversation|messages?)"
-_EXCEEDS = "(exceed|(longer|greater|larger|more) than|too (long|large|big)|beyond|overflow)"
-_WINDOW = "(context (window|length|size|limit)|max(imum)? (context|(model|prompt|sequence|seq) len|allowed input))"
+_REJECTED = (ErrorKind.REQUEST, ErrorKind.AUTH)
+_LIMITED = (ErrorKind.RATE_LIMIT, ErrorKind.QUOTA)
+_FAILED = (ErrorKind.SERVER, ErrorKind.OVERLOADED, ErrorKind.TIMEOUT)
+
+# In the code of an error that has no status, this stands for a 429.
+THROTTLE = "rate[ -]?limit|throttl|too many (concurrent )?requests|resource exhausted|connection limit"
+
+_CALL = "(tool|function)[ -]?(call|use)"
+_MONEY = "(credits?|funds|balance)"
+_SPENT = "(too low|insufficient|not enough|exhausted|depleted|exceeded|used up|negative|below)"
+_HARMFUL = "(inappropriate|sensitive|unsafe|prohibited|harmful|nsfw|disallowed)"
+_BLOCKED = "(block|flagg|filter|reject|restrict|refus)ed"
+_INPUT = "(prompt|inputs?|(?<!bad )request|conversation|history|messages?)"
+_EXCEEDS = "(exceed|(longer|greater|larger|more) than|too (long|large|big)|beyond|overflow|(be|have) (less|fewer|<))"
+_WINDOW = "(context (window|length|size|limit)|max(imum)?( \\w+)? (context|(model|prompt|sequence|seq|input) len))"
+_KEY = "(api[ -]?(key|token)|(access|security|bearer|auth) token|credentials|authorization header)"
 
 # The first that fits decides. They are tried on the message, and then on the codes as if those were words.
 SIGNATURES = (
-    # These come first, since they go on to quote the model's output.
+    # The first two go on to quote the request or the output, in which any words may stand.
+    Signature(
+        ErrorKind.REQUEST,
+        (
+            "invalid schema|extra inputs are not permitted|(unknown|unsupported|unrecognized) (parameter|field)",
+            r"model (\S+ )?(does not exist|not found)",
+            rf"{_CALL}( \w+)? in messages",
+        ),
+        unless=(ErrorKind.AUTH, *_LIMITED, *_FAILED),
+    ),
     Signature(
         Reason.MALFORMED_CALL,
         (
-            "(error|failed|unable) (parsing|to parse) (the )?(tool|function) call",
-            "tool call validation failed",
-            "failed to call a function",
-            "invalid (tool generation|sequence as part of tool)",
-            "model (did not call a tool|(generated|produced) (an? )?(invalid|malformed) (tool|function))",
+            f"(error|failed|unable|could not) (parsing|(to )?(parse|generate)) (the |a )?{_CALL}",
+            "tool call validation failed|failed to call a function",
+            "invalid (tool generation|sequence as part of tool|(tool|function) calling output)",
+            "model (did not call|called) a tool",
+            "model (generated|produced|returned) (an? )?(invalid |malformed |unknown )?(tool|function)",
             "xml syntax error",
         ),
     ),
+    # How long a limit lasts says more than any talk of money, which may only be an offer.
     Signature(
         ErrorKind.QUOTA,
         (
-            r"(per|/)[ -]?(day|week|month)(\b|per)|\b[rt]pd\b",
+            r"(per|/)[ -]?(day|week|month|86400)(s?\b|per)|\b[rt]pd\b|for today",
             r"(daily|weekly|monthly)…(limit|quota|\bcap\b|credit|allocation|allowance|budget)",
-            "free (allocated )?(quota|credits?|allocation|allowance)|free tier…(exhausted|used up)",
+            r"(retry|try again|wait|resets?)( in| after)? (\d{5,9} ?s|\d{1,3} ?(h(\b|\d)|hours|days?)|tomorrow)",
             r"limit: 0\b",
-            "(usage|spend(ing)?|credit|billing|budget|plan) (hard )?(limit|cap)",
-            "(insufficient|not enough|out of|no|more|run out of)( \\w+)? (credits?|funds|balance)",
-            "(credits?|balance|budget|funds)…(too low|insufficient|exhausted|depleted|exceeded|used up|negative)",
-            "payment required|overdue|in arrears|(subscription|plan|trial)…expired",
-            "余额不足|欠费|额度不足|额度已用|使用上限|套餐已到期|今日调用",
         ),
     ),
     Signature(
         ErrorKind.RATE_LIMIT,
         (
             r"(per|/)[ -]?(min(ute)?|sec(ond)?)(\b|per)|\b([rt]pm|qp[ms])\b",
-            r"(retry|try again) (in|after) [\d.]+ ?(ms|s|seconds?)\b",
-            "concurren(t|cy)…(limit|exceeded|quota)|too many (concurrent )?requests",
+            "concurren(t|cy)…(limit|exceeded|quota)|slow down",
             "increase your quota limit",
             "速率限制|频率过高|并发数过高|请求过于频繁",
         ),
     ),
     Signature(
+        ErrorKind.QUOTA,
+        (
+            "free (allocated )?(quota|credits?|allocation|allowance)|free (tier|tokens|trial)…(exhausted|used up)",
+            "(usage|spend(ing)?|credit|billing|budget|plan|key|inference) (hard )?(limit|cap)|extra usage",
+            rf"\b(insufficient|(not|have) enough|out of|no|(requires?|needs?) more)( \w+){{0,3}} {_MONEY}\b",
+            f"{_MONEY}…{_SPENT}|no (remaining (tokens|quota)|quota)|top up|recharge",
+            "(?<!thinking )(?<!token )(?<!context )budget( has been| is| was)? (exceeded|exhausted)|over budget",
+            "exceeded( your| the| its)? ?budget",
+            "payment required|overdue|in arrears|unpaid|(subscription|plan|trial)…expired",
+            "enable billing|billing…(disabled|not (enabled|active))",
+            "余额不足|欠费|额度(不足|已用|用尽)|使用上限|套餐已到期|今日调用",
+        ),
+    ),
+    Signature(
         Reason.CONTENT_FILTER,
         (
-            "(block|flagg|filter|reject|restrict|refus)ed…(content|usage|safety) (management |filtering )?"
-            "(polic|filter|system|reason|guideline)",
-            "violat…(content|usage|safety) (polic|guideline)|(content|usage) policy violation",
-            "(flagged|blocked|rejected|failed)…moderation|moderation…(flagged|blocked|failed)",
-            "(contains?|includes?|detected) (potentially )?(inappropriate|sensitive|unsafe|prohibited|harmful)",
-            "sensitive content detected|(input|output) new sensitive|text risk detection",
-            "content exists risk|considered high risk",
+            f"{_BLOCKED}…(content|usage|safety) (management |filtering )?(polic|filter|system|reason|guideline)",
+            "violat…(content|usage|safety|guardrail) (polic|guideline)|(content|usage) ?policy ?violation",
+            f"({_BLOCKED}|failed)…(moderation|guardrail)|(moderation|guardrail)…({_BLOCKED}|failed)",
+            f"(prompt|content|output|response)( was| is| has been)? (blocked|flagged)|\\bcensor|{_HARMFUL} content",
+            f"(contains?|includes?|detected) (potentially )?{_HARMFUL}",
+            "(input|output) new sensitive|risk detection|content exists risk|considered high risk",
             "敏感|不安全|违规",
         ),
     ),
     Signature(
         Reason.CONTEXT_LIMIT,
         (
-            f"{_EXCEEDS}…{_WINDOW}",
-            f"context(?! deadline| cancel)…{_EXCEEDS}",
-            f"(maximum|configured) (context|prompt) (length|size|window) (is|of)|fit…{_WINDOW}|out of context",
-            f"{_INPUT}( tokens?)?( length)? (is |are |was )?too long|prompt (is )?too large",
+            f"{_INPUT}…{_EXCEEDS}…{_WINDOW}|(exceed|(longer|greater|larger) than|too (long|large))…{_WINDOW}",
+            f"total tokens…{_WINDOW}|{_WINDOW}(gth)?( of \\d+)?( is| was)? (full|reached)|reached…{_WINDOW}",
+            "context(?! deadline| cancel)…(exceed|too (long|large|big)|overflow)|model max length exceeded",
+            f"(maximum|configured)( \\w+)? (context|prompt|sequence) (length|size|window) (is|of)|fit…{_WINDOW}",
+            f"{_INPUT}( tokens?| length| \\(.{{1,24}}\\))* (is |are |was )?too long|prompt (is )?too large",
             f"(prompt|input|total|requested) (tokens?|length)…{_EXCEEDS}",
-            f"{_INPUT}…exceed…(token limit|max(imum)?( \\w+)? tokens|max(imum)? length)",
-            "too many (input )?tokens|tokens in request more than|input token count is",
+            f"{_INPUT}…exceed…(token limit|max(imum)?( (?!output|completion|new)\\w+)? tokens|max(imum)? length)",
+            rf"{_INPUT} (must have less than|has|have|contains?) [\d,]+ tokens|requested [\d,]+ tokens",
+            "too many (input |prompt )?tokens|too many total text bytes|tokens in request more than",
+            "input token count is|out of context|max size: [\\d,]+ tokens",
             "reduce the length of (the|your) (messages|prompt|input)|range of input length",
-            r"tokens \+ max new tokens must be <=|max tokens must be at least 1, got -\d\d",
+            r"tokens \+ max new tokens must be <=|max tokens must be at least 1, got -(\d\d|[2-9])",
             "trying to keep the first|cannot truncate prompt",
             "(prompt|输入|上下文).{0,8}(超长|过长|超过|超出)",
         ),
+        unless=_LIMITED,  # a throttle speaks of too many tokens as well
     ),
     Signature(
         ErrorKind.AUTH,
         (
-            "(invalid|incorrect|wrong|missing|expired|revoked|no) (x-)?(api[ -]?key|access token|credentials)",
-            "(api[ -]?key|(access|security|bearer|auth) token)…(not valid|invalid|incorrect|expired|missing|revoked)",
-            "unauthenticated|unauthori[sz]ed|authentication|permission (denied|error)|access denied",
+            f"(invalid|incorrect|wrong|missing|expired|revoked|bad|no|not validate) (x-)?{_KEY}|^invalid token$",
+            f"{_KEY}…(not valid|invalid|incorrect|expired|missing|not found|badly)",
+            "(key|account|organization)( has been| is| was)? (revoked|disabled|deactivated|restricted|banned)",
+            "unauthenticated|unauthori[sz]ed|authentication ?(error|fail|required)|access denied",
+            "permission (denied|error)|no permission|not (allowed|authorized) to (use|access)|must be verified",
         ),
     ),
-    Signature(ErrorKind.QUOTA, ("insufficient quota",)),
     Signature(
         ErrorKind.OVERLOADED,
         (
-            "overload|(at|no|over) capacity|capacity exceeded|high (demand|load|traffic)|server (is )?busy",
+            "overload|(at|no|over|out of|insufficient) capacity|capacity exceeded|high (demand|load|traffic)",
+            "(server|service|system|model)s? (is |are )?(too )?busy|queue (is )?full|no (free )?slots? available",
             "model (is )?(not ready|(currently )?loading)|loading model",
             "访问量过大|负载已饱和|繁忙",
         ),
+        unless=_REJECTED,
     ),
-    Signature(ErrorKind.RATE_LIMIT, ("rate[ -]?limit|throttl|resource exhausted|connection limit",)),
-    Signature(ErrorKind.TIMEOUT, ("timed out|time ?out|deadline exceeded",)),
+    Signature(ErrorKind.SERVER, ("degraded function",)),  # NVIDIA says so under a 400
+    Signature(ErrorKind.RATE_LIMIT, (r"(retry|try again) (in|after) [\d.]+ ?(ms|s|seconds?)\b",), unless=_FAILED),
+    Signature(ErrorKind.QUOTA, ("insufficient quota",)),
+    Signature(ErrorKind.RATE_LIMIT, (THROTTLE,)),
+    # A rejection may name a setting called timeout.
+    Signature(ErrorKind.TIMEOUT, ("timed out|time ?out|deadline exceeded",), unless=_REJECTED),
 )
 
 # Google says this of a minute's limit too, so it counts only if no code says otherwise.

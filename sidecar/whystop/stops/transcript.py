@@ -6,6 +6,7 @@ from whystop.stops.json_check import JsonCheck
 from whystop.stops.markup import THOUGHT_TAGS, MarkupCheck
 from whystop.stops.passage import Passage
 
+_SLICE = 16_384  # characters; each tag costs a copy of the text after it
 _OPENING_TAGS = tuple(THOUGHT_TAGS)
 _STARTS_OF_TAGS = {tag[:length] for tag in THOUGHT_TAGS for length in range(1, len(tag))}
 
@@ -26,6 +27,10 @@ class Transcript:
         self._markers = markers
 
     def add_text(self, text: str) -> None:
+        for start in range(0, len(text), _SLICE):
+            self._add_slice(text[start : start + _SLICE])
+
+    def _add_slice(self, text: str) -> None:
         while text:
             if self.open_answer:
                 self.open_answer.add(text)
