@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from datetime import UTC, datetime
+from functools import lru_cache
 from time import monotonic, time
 from typing import Any
 
@@ -167,6 +168,7 @@ _OPTIONAL_FIELDS = (
 )
 
 
+@lru_cache(maxsize=256)
 def model_name(model: str | None) -> str | None:
     if not model:
         return None

@@ -4,8 +4,9 @@ import pytest
 from yarl import URL
 
 from tests.dialects.bodies import MESSAGES, encode
-from tools.playback import Playback
+from tools.playback import Playback, in_pieces
 from whystop.config.routes import Route
+from whystop.wire.limits import MAX_DOCUMENT
 
 VECTOR = [0.25, -0.5]
 STATISTICS = [{"embeddings": {"values": VECTOR, "statistics": {"token_count": count}}} for count in (3.0, 4.0)]
@@ -40,6 +41,23 @@ def test_bedrock_counts_any_embedding_in_a_header():
     headers = {"x-amzn-bedrock-input-token-count": "7"}
     [call] = play("/model/cohere.embed-v4/invoke", {"embeddings": [VECTOR]}, headers=headers).stopless_calls
     assert (call.model, call.input_tokens) == ("cohere.embed-v4", 7)
+
+
+def test_a_batch_is_read_however_many_numbers_it_holds():
+    item = encode({"embedding": [-0.012345678] * 3072})
+    items = [item + b","] * (MAX_DOCUMENT // len(item) + 10)
+    playback = Playback()
+    playback.call("/v1/embeddings", b"{}", [b'{"data": [', *items, item, b'], "usage": {"prompt_tokens": 7}}'])
+    assert ([call.input_tokens for call in playback.stopless_calls], playback.faults) == ([7], [])
+
+
+def test_vectors_and_echoed_texts_can_be_cut_anywhere():
+    texts = ['a, "b", \\, [1, 2], {c}, \n, ' * 30, "d, \\, e" * 300, "]" + "\\," * 400]
+    body = encode({"texts": texts, "embeddings": [VECTOR * 200] * 3, "meta": {"billed_units": {"input_tokens": 7}}})
+    playback, sizes = Playback(), range(500, 1500, 7)
+    for size in sizes:
+        playback.call("/v1/embed", b"{}", in_pieces(body, size))
+    assert ([call.input_tokens for call in playback.stopless_calls], playback.faults) == ([7] * len(sizes), [])
 
 
 def test_bare_vectors_are_no_fault():

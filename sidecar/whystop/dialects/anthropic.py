@@ -122,7 +122,8 @@ def read(facts: Facts, document: bytes) -> None:
             _read_block(facts, choice, block)
         _read_stop(facts, message)
         _read_usage(facts, message.usage)
-        facts.fail(failure_in(event.base_resp))
+        if event.base_resp:
+            facts.fail(failure_in(event.base_resp))
     if event.error:
         facts.fail(failure_of(event.error))
 

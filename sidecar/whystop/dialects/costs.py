@@ -2,10 +2,11 @@
 
 from typing import Any
 
-from whystop.stops.bill import Bill, is_count, is_dollars
+from whystop.stops.bill import Bill, is_dollars
 from whystop.wire.decoding import Shape
 
 _TICKS_IN_A_DOLLAR = 10**10
+_MAX_TICKS = 10**18  # JSON can hold an integer that no float can
 
 
 class _CostDetails(Shape):
@@ -29,7 +30,7 @@ class CostedUsage(Shape):
                 upstream = self.cost_details.upstream_inference_cost if self.cost_details else None
                 cost = cost + upstream if is_dollars(cost) and is_dollars(upstream) else None
             bill.note_cost(cost)
-        elif (ticks := self.cost_in_usd_ticks) is not None and is_count(ticks // _TICKS_IN_A_DOLLAR):
+        elif (ticks := self.cost_in_usd_ticks) is not None and abs(ticks) < _MAX_TICKS:
             bill.note_cost(ticks / _TICKS_IN_A_DOLLAR)
         elif self.estimated_cost is not None:
             bill.note_cost(self.estimated_cost)

@@ -87,7 +87,8 @@ _decode = Decoder(_Response).decode
 def read(facts: Facts, document: bytes) -> None:
     body = _decode(document, facts)
     body = body.response or body
-    facts.identify(body.response_id, body.model_version)
+    if facts.response_model is None or facts.response_id is None:
+        facts.identify(body.response_id, body.model_version)
     may_be_the_last = not body.candidates
     for position, candidate in enumerate(body.candidates or ()):
         choice = facts.choice(position if candidate.index is None else candidate.index)
@@ -136,12 +137,10 @@ def read_usage(facts: Facts, usage: Usage) -> None:
 def read_bill(bill: Bill, usage: Usage) -> None:
     traffic = usage.traffic_type
     bill.note_tier(traffic.removeprefix("ON_DEMAND_") if isinstance(traffic, str) else usage.service_tier)
-    read_media(
-        bill,
-        [*(usage.prompt_tokens_details or ()), *(usage.tool_use_prompt_tokens_details or ())],
-        usage.cache_tokens_details,
-        usage.response_tokens_details or usage.candidates_tokens_details,
-    )
+    given = [*(usage.prompt_tokens_details or ()), *(usage.tool_use_prompt_tokens_details or ())]
+    made = usage.response_tokens_details or usage.candidates_tokens_details
+    if given or made:
+        read_media(bill, given, usage.cache_tokens_details, made)
 
 
 def read_media(bill: Bill, given: list[Share], cached: list[Share] | None, made: list[Share] | None) -> None:

@@ -13,6 +13,7 @@ from whystop.wire.codings import decoder_for
 from whystop.wire.json_framing import LineFramer, WholeFramer
 from whystop.wire.limits import ANSWERS, STEP, UPLOADS, Fault
 from whystop.wire.sse import DONE
+from whystop.wire.vectors import without_vectors
 from whystop.wire.websocket import CLOSE, Unframer
 
 OnFault = Callable[[Fault], None]  # counts a fault that no record will carry
@@ -175,6 +176,13 @@ class ResponseReading(Body):
         facts = self._facts
         stopped = facts.closed or any(choice.values for choice in facts.choices.values())
         return self.has_marks or facts.has_begun or stopped or facts.output_tokens is not None
+
+
+class EmbeddingReading(ResponseReading):
+    __slots__ = ()
+
+    def _frame(self, data: bytes) -> list[bytes]:
+        return super()._frame(data if self._failed else without_vectors(data))
 
 
 class SocketReading(Body):

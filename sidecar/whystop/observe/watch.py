@@ -10,7 +10,7 @@ from whystop.dialects.conversation import Conversation
 from whystop.dialects.headers import headroom_of, request_id_of
 from whystop.dialects.registry import Endpoint, Kind, Trust
 from whystop.observe.books import Books
-from whystop.observe.reading import RequestReading, ResponseReading, SocketReading
+from whystop.observe.reading import EmbeddingReading, RequestReading, ResponseReading, SocketReading
 from whystop.record import Origin, Request, model_name
 from whystop.stops.facts import Ending, Facts
 from whystop.stops.failure import Failure
@@ -97,10 +97,13 @@ class Watch:
             conversation = self._conversation = endpoint.dialect.conversation(facts.model, self)
             self._request = SocketReading(conversation, self._count_fault, from_client=True)
             self._response = SocketReading(conversation, self._count_fault, from_client=False)
+        elif endpoint.kind is Kind.EMBEDDING:  # vectors bear no marks, so the path is trusted
+            self._response = EmbeddingReading(
+                endpoint.dialect, Trust.CERTAIN, facts, headers, self._change_dialect, self._count_fault
+            )
         else:
-            trust = Trust.CERTAIN if endpoint.kind is Kind.EMBEDDING else endpoint.trust  # vectors bear no marks
             self._response = ResponseReading(
-                endpoint.dialect, trust, facts, headers, self._change_dialect, self._count_fault
+                endpoint.dialect, endpoint.trust, facts, headers, self._change_dialect, self._count_fault
             )
 
     def response_piece(self, data: bytes) -> bool:

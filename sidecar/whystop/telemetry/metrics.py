@@ -67,7 +67,7 @@ class Metrics:
         )
         self._errors = counter(
             "errors_total",
-            "Failed generations.",
+            "Failed generations and embeddings.",
             *("error_type", "error_kind"),
             ceiling=ceiling(MAX_ERROR_SERIES, "provider", "error_kind"),
         )
@@ -82,7 +82,7 @@ class Metrics:
             "output_limit_ratio", "Output tokens over the limit that was asked for.", bounds=_RATIOS
         )
         self._costs = counter("estimated_cost_usd_total", "Estimated cost in US dollars.", "reason", "detail")
-        self._unpriced = counter("unpriced_total", "Generations with no known price or no usage.")
+        self._unpriced = counter("unpriced_total", "Generations and embeddings with no known price or no usage.")
         self._headroom = gauge("rate_limit_remaining_ratio", "Share of a rate limit that is left.", "limit")
         self._stalled = gauge("stalled_calls", "Open generations that have had no output for a minute.", "stream")
 

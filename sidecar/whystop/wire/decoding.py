@@ -112,7 +112,7 @@ def is_stump(last_document: bytes) -> bool:
 
 def is_filled(value: Raw) -> bool:
     """Whether a value that was not decoded is more than null or an empty array or object."""
-    return bytes(memoryview(value)[:256]).strip(b"[]{} \t\r\n") not in (b"", b"null")
+    return len(value) > 0 and bytes(memoryview(value)[:256]).strip(b"[]{} \t\r\n") not in (b"", b"null")
 
 
 @cache
