@@ -151,6 +151,21 @@ for context in None, impatient, None:
     assert "unread" not in result.stderr
 
 
+def test_a_client_that_rejects_us_in_silence_gets_through_beside_a_like_one_that_trusts_us(server, authority):
+    code = f"""import asyncio, httpx, ssl
+async def post(cafile):
+    try:
+        async with httpx.AsyncClient(verify=ssl.create_default_context(cafile=cafile)) as client:
+            print((await client.post({server.named + CHAT!r})).status_code)
+    except httpx.ConnectError:
+        print("rejected")
+for cafile in None, *[{authority.file!r}] * 4:
+    asyncio.run(post(cafile))"""
+    result = run("--watch", "localhost", "--ca-file", authority.file, *python(code))
+    statuses = result.stdout.split()
+    assert (statuses[:2], statuses[-1]) == (["200", "rejected"], "200")
+
+
 def test_grpc_works_on_a_watched_host(authority):
     pem = authority.issuer.issue_cert("localhost")
     credentials = grpc.ssl_server_credentials([(pem.private_key_pem.bytes(), pem.cert_chain_pems[0].bytes())])

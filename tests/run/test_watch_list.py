@@ -123,6 +123,7 @@ def test_a_damaged_hello_is_read_or_declined(place, damage):
         ({}, ["localhost", "*.corp.test", "box.test:81"], "localhost,.corp.test,box.test:81"),
         ({}, ["openai.com"], None),
         ({"HTTPS_PROXY": "proxy.test:3128", "NO_PROXY": "localhost"}, ["api.groq.com"], ""),
+        ({"HTTP_PROXY": "proxy.test:3128"}, ["localhost", "[::1]:81"], "localhost"),
     ],
 )
 def test_the_command_goes_around_us_only_where_no_call_is_hidden_and_no_proxy_skipped(environment, no_watch, direct):

@@ -8,15 +8,14 @@ from functools import lru_cache
 from aiohttp import web
 from yarl import URL
 
-from whystop.config.address import is_loopback
 from whystop.config.errors import UserError
 from whystop.config.routes import Route, parse_url, provider_of
 from whystop.config.settings import Settings
-from whystop.proxy.dialing import Dialer, proxy_for
+from whystop.proxy.dialing import Dialer
 from whystop.proxy.opening import Opening
 from whystop.proxy.routing import Destination, RefusedError, Router
 from whystop.proxy.upstream import Upstream
-from whystop.run.proxy_variables import proxies_in
+from whystop.run.proxy_variables import proxies_in, users_proxy_for
 from whystop.run.redirection import Redirection
 from whystop.run.trust import upstream_trust
 from whystop.run.watch_list import Host, WatchList
@@ -40,9 +39,7 @@ class Destinations:
         self.is_redirected = lru_cache(_REMEMBERED_HOSTS)(self._is_redirected)
 
     def proxy_for(self, url: URL) -> URL | None:
-        """The user's own proxy. Many clients keep loopback from it whatever NO_PROXY says, and so must we."""
-        host = url.host or ""
-        return None if is_loopback(host) or host in ("0.0.0.0", "::") else proxy_for(url, self._proxies)
+        return users_proxy_for(url, self._proxies)
 
     async def dial(self, url: URL) -> Opening:
         """For a tunnel. Raises ConnectError."""

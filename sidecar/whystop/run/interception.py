@@ -80,13 +80,17 @@ class Interceptor:
     async def _shake_hands(self, client: Opening, caller: _Caller) -> Opening:
         if client.transport.is_closing():
             raise ConnectionResetError
+        had_trusted = caller in self._trusting
         try:
             inside = await client.start_tls(self._authority.context_for(caller.host.name))
         except OSError as error:
-            # Some clients, such as Node's, reject a certificate with no alert. But so does any call that is cancelled.
-            if isinstance(error, ssl.SSLError) or caller not in self._trusting:
+            # Node and asyncio reject a certificate by hanging up, which is also how a call is cancelled.
+            # So a caller that has trusted us before gets one more try.
+            self._trusting.discard(caller)
+            if isinstance(error, ssl.SSLError) or not had_trusted:
                 self._rejecting.add(caller)
                 self._unread.note_watched(caller.host, Why.REJECTED)
             raise
         self._trusting.add(caller)
+        self._rejecting.discard(caller)
         return inside

@@ -5,6 +5,7 @@ from contextlib import suppress
 
 from yarl import URL
 
+from whystop.config.address import is_loopback
 from whystop.config.errors import UserError
 from whystop.proxy.dialing import proxy_for
 from whystop.run.watch_list import Host, WatchList
@@ -19,6 +20,12 @@ def proxies_in(environment: Mapping[str, str]) -> dict[str, str]:
     return {kind: value for kind, value in values.items() if value}
 
 
+def users_proxy_for(url: URL, proxies: Mapping[str, str]) -> URL | None:
+    """Many clients keep loopback from a proxy whatever NO_PROXY says, and so must we."""
+    host = url.host or ""
+    return None if is_loopback(host) or host in ("0.0.0.0", "::") else proxy_for(url, proxies)
+
+
 def through(proxy_url: str, environment: Mapping[str, str], watch_list: WatchList) -> dict[str, str]:
     """Makes us the command's proxy. We apply the user's NO_PROXY too, so the command can do without parts of it."""
     proxies = proxies_in(environment)
@@ -29,7 +36,8 @@ def through(proxy_url: str, environment: Mapping[str, str], watch_list: WatchLis
             raise UserError(f"{error}. whystop cannot pass traffic to a SOCKS proxy: name an HTTP one too") from None
     entries = [entry.strip() for entry in proxies.get("no", "").split(",")]
     for host in watch_list.excluded:
-        if not any(proxy_for(_sample(host, scheme), proxies) for scheme in ("http", "https")):
+        is_direct = not any(users_proxy_for(_sample(host, scheme), proxies) for scheme in ("http", "https"))
+        if is_direct and "[" not in str(host):  # httpx fails on an IPv6 address with a port
             entries.append(str(host).removeprefix("*"))
     direct = ",".join(entry for entry in entries if entry and not _hides_a_host(entry, watch_list))
     values = {"http_proxy": proxy_url, "https_proxy": proxy_url}
