@@ -1,8 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
+CLIENTS := .tools/clients
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+NPM_INSTALL := cd $(CLIENTS) && PATH="$$PWD/node/bin:$$PATH" npm install --no-package-lock --no-audit --no-fund --loglevel error
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint bench clients
 
 demo: .venv/.run
 	$(BIN)/whystop demo
@@ -24,6 +26,28 @@ bench: .venv/.test .tools/litellm/bin/litellm
 .tools/litellm/bin/litellm:
 	$(PYTHON) -m venv .tools/litellm
 	.tools/litellm/bin/pip install --quiet --disable-pip-version-check 'litellm[proxy]==1.108.22' prometheus-client
+
+# Needs Linux and micromamba.
+clients: .venv/.test $(CLIENTS)/python/.installed $(CLIENTS)/.agents
+	$(BIN)/python -m tests.clients.matrix $(ARGS)
+
+$(CLIENTS)/python/.installed: tests/clients/requirements.txt
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet --disable-pip-version-check --requirement $<
+	@touch $@
+
+$(CLIENTS)/node/bin/node:
+	micromamba create --yes --quiet --prefix $(CURDIR)/$(CLIENTS)/node --override-channels --channel conda-forge nodejs=24
+
+$(CLIENTS)/.sdks: tests/clients/package.json | $(CLIENTS)/node/bin/node
+	cp $< $(CLIENTS)
+	$(NPM_INSTALL) --omit dev
+	@touch $@
+
+# The coding agents are large, so CI does without them.
+$(CLIENTS)/.agents: $(CLIENTS)/.sdks
+	$(NPM_INSTALL)
+	@touch $@
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv
