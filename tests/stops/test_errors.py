@@ -6,6 +6,7 @@ from tests.dialects.bodies import CHAT, completion, encode, record, verdict
 from tools.playback import Playback
 from whystop.config.errors import UserError
 from whystop.config.settings import load_settings
+from whystop.stops.signatures import SIGNATURES, STATUS_WORDS, VAGUE_SIGNATURES
 
 # The status, the message, and the reason or the kind that it comes to.
 WORDINGS = [
@@ -39,6 +40,13 @@ WORDINGS = [
     (400, "Bad request: max_tokens cannot exceed 8192, so lower the max output tokens.", "request"),
     (400, "max_tokens must be less than 8192, which is under the context window.", "request"),
     (404, "No such thing. Try dolphin-uncensored.", "request"),
+    (400, "There is no room left in the context window.", "context_limit"),
+    (400, "Your input exceeds the maximum number of tokens.", "context_limit"),
+    (400, "The guardrail's validation failed.", "request"),
+    (400, "You may stop up to 4 times.", "request"),
+    (500, "The moderation service failed.", "server"),
+    (429, "The 3-hour limit is reached.", "quota"),
+    (429, "We are limiting requests for now. This is not your usage limit.", "rate_limit"),
     (400, "The thinking budget is too low.", "request"),
     (400, "Invalid schema for function 'get_daily_limit'.", "request"),
     (400, "Failed to parse tool call arguments in messages[2].", "request"),
@@ -84,14 +92,23 @@ def test_a_code_and_a_message_under_a_200(body, expected):
     assert (*verdict(found), found.get("error_kind")) == expected
 
 
-def test_a_throttle_with_no_status_is_no_overflow():
-    error = {"type": "throttlingException", "message": "Too many tokens just now."}
-    assert record(CHAT, {"error": error})["error_kind"] == "rate_limit"
+@pytest.mark.parametrize(
+    ("code", "message", "kind"),
+    [("throttlingException", "Too many tokens.", "rate_limit"), ("server_error", "Retry in 5 seconds.", "server")],
+)
+def test_a_code_stands_in_for_a_missing_status(code, message, kind):
+    assert record(CHAT, {"error": {"type": code, "message": message}})["error_kind"] == kind
 
 
 @pytest.mark.parametrize(("status", "header", "advice"), [(400, "true", "retry"), (500, "false", None)])
 def test_the_provider_has_the_last_word_on_retrying(status, header, advice):
     assert failed(status, "No.", headers={"x-should-retry": header})["advice"] == advice
+
+
+def test_no_phrase_repeats_a_group_without_a_bound():
+    """Such a pattern can take exponential time, and the message comes from the wire."""
+    phrases = [phrase for each in (*SIGNATURES, *VAGUE_SIGNATURES, *STATUS_WORDS) for phrase in each.phrases]
+    assert [phrase for phrase in phrases if ")*" in phrase or ")+" in phrase] == []
 
 
 def table_from(tmp_path, text):

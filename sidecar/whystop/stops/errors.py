@@ -67,14 +67,20 @@ def _spelt_out(codes: tuple[str, ...]) -> tuple[str, ...]:
 
 def _by_wording(message: str, codes: tuple[str, ...], status: int | None) -> Outcome | None:
     weak = VAGUE_SIGNATURES if status else (*VAGUE_SIGNATURES, *STATUS_WORDS)
-    is_throttled = status is None and any(re.search(THROTTLE, code) for code in codes)
-    by_status = ErrorKind.RATE_LIMIT if is_throttled else _by_status(status)
+    by_status = _by_status(status) if status else _in_place_of_a_status(message, codes)
     return (
         _first_fit(SIGNATURES, (message,), by_status)
         or _first_fit(SIGNATURES, codes, by_status)
         or _first_fit(weak, codes, by_status)
         or _first_fit(weak, (message,), by_status)
     )
+
+
+def _in_place_of_a_status(message: str, codes: tuple[str, ...]) -> ErrorKind:
+    if any(re.search(THROTTLE, text) for text in (message, *codes)):
+        return ErrorKind.RATE_LIMIT
+    by_code = _first_fit(STATUS_WORDS, codes, ErrorKind.OTHER)
+    return ErrorKind.SERVER if by_code is ErrorKind.SERVER else ErrorKind.OTHER
 
 
 def _first_fit(signatures: Iterable[Signature], texts: tuple[str, ...], by_status: ErrorKind) -> Outcome | None:

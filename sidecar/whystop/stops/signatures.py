@@ -56,9 +56,10 @@ class Signature(NamedTuple):
 _REJECTED = (ErrorKind.REQUEST, ErrorKind.AUTH)
 _LIMITED = (ErrorKind.RATE_LIMIT, ErrorKind.QUOTA)
 _FAILED = (ErrorKind.SERVER, ErrorKind.OVERLOADED, ErrorKind.TIMEOUT)
+_ALL_BUT_REQUEST = (ErrorKind.AUTH, *_LIMITED, *_FAILED)
 
-# In the code of an error that has no status, this stands for a 429.
-THROTTLE = "rate[ -]?limit|throttl|too many (concurrent )?requests|resource exhausted|connection limit"
+# In an error that has no status, this stands for a 429.
+THROTTLE = "rate[ -]?limit|throttl|too many (concurrent )?requests|resource (has been )?exhausted|connection limit"
 
 _CALL = "(tool|function)[ -]?(call|use)"
 _MONEY = "(credits?|funds|balance)"
@@ -68,6 +69,7 @@ _BLOCKED = "(block|flagg|filter|reject|restrict|refus)ed"
 _INPUT = "(prompt|inputs?|(?<!bad )request|conversation|history|messages?)"
 _EXCEEDS = "(exceed|(longer|greater|larger|more) than|too (long|large|big)|beyond|overflow|(be|have) (less|fewer|<))"
 _WINDOW = "(context (window|length|size|limit)|max(imum)?( \\w+)? (context|(model|prompt|sequence|seq|input) len))"
+_NOT_OUTPUT = r"(?!output|completion|new)\w+"
 _KEY = "(api[ -]?(key|token)|(access|security|bearer|auth) token|credentials|authorization header)"
 
 # The first that fits decides. They are tried on the message, and then on the codes as if those were words.
@@ -80,7 +82,7 @@ SIGNATURES = (
             r"model (\S+ )?(does not exist|not found)",
             rf"{_CALL}( \w+)? in messages",
         ),
-        unless=(ErrorKind.AUTH, *_LIMITED, *_FAILED),
+        unless=_ALL_BUT_REQUEST,
     ),
     Signature(
         Reason.MALFORMED_CALL,
@@ -89,7 +91,7 @@ SIGNATURES = (
             "tool call validation failed|failed to call a function",
             "invalid (tool generation|sequence as part of tool|(tool|function) calling output)",
             "model (did not call|called) a tool",
-            "model (generated|produced|returned) (an? )?(invalid |malformed |unknown )?(tool|function)",
+            "model (generated|produced|returned) (an? )?((invalid|malformed|unknown) (tool|function)|tool call)",
             "xml syntax error",
         ),
     ),
@@ -97,7 +99,7 @@ SIGNATURES = (
     Signature(
         ErrorKind.QUOTA,
         (
-            r"(per|/)[ -]?(day|week|month|86400)(s?\b|per)|\b[rt]pd\b|for today",
+            r"(per|/)[ -]?(day|week|month|86400)(s?\b|per)|\b[rt]pd\b|for today|(hour|session) limit…(reached|resets)",
             r"(daily|weekly|monthly)…(limit|quota|\bcap\b|credit|allocation|allowance|budget)",
             r"(retry|try again|wait|resets?)( in| after)? (\d{5,9} ?s|\d{1,3} ?(h(\b|\d)|hours|days?)|tomorrow)",
             r"limit: 0\b",
@@ -116,9 +118,11 @@ SIGNATURES = (
         ErrorKind.QUOTA,
         (
             "free (allocated )?(quota|credits?|allocation|allowance)|free (tier|tokens|trial)…(exhausted|used up)",
-            "(usage|spend(ing)?|credit|billing|budget|plan|key|inference) (hard )?(limit|cap)|extra usage",
-            rf"\b(insufficient|(not|have) enough|out of|no|(requires?|needs?) more)( \w+){{0,3}} {_MONEY}\b",
-            f"{_MONEY}…{_SPENT}|no (remaining (tokens|quota)|quota)|top up|recharge",
+            "(?<!not your )(usage|spend(ing)?|credit|billing|budget|plan|inference) (hard )?(limit|cap)",
+            "key limit exceeded|extra usage|enable overages|credits required",
+            rf"(insufficient|(not|have) enough|out of|(requires?|needs?) more)( \w+){{0,3}} {_MONEY}\b",
+            r"\bno( \w+)? (credits?|funds)\b|\bno balance",
+            f"{_MONEY}…{_SPENT}|no (remaining (tokens|quota)|quota)|\\btop up|recharge",
             "(?<!thinking )(?<!token )(?<!context )budget( has been| is| was)? (exceeded|exhausted)|over budget",
             "exceeded( your| the| its)? ?budget",
             "payment required|overdue|in arrears|unpaid|(subscription|plan|trial)…expired",
@@ -131,7 +135,7 @@ SIGNATURES = (
         (
             f"{_BLOCKED}…(content|usage|safety) (management |filtering )?(polic|filter|system|reason|guideline)",
             "violat…(content|usage|safety|guardrail) (polic|guideline)|(content|usage) ?policy ?violation",
-            f"({_BLOCKED}|failed)…(moderation|guardrail)|(moderation|guardrail)…({_BLOCKED}|failed)",
+            f"{_BLOCKED}…(moderation|guardrail)|(moderation|guardrail)…{_BLOCKED}|failed (content )?moderation",
             f"(prompt|content|output|response)( was| is| has been)? (blocked|flagged)|\\bcensor|{_HARMFUL} content",
             f"(contains?|includes?|detected) (potentially )?{_HARMFUL}",
             "(input|output) new sensitive|risk detection|content exists risk|considered high risk",
@@ -145,10 +149,11 @@ SIGNATURES = (
             f"total tokens…{_WINDOW}|{_WINDOW}(gth)?( of \\d+)?( is| was)? (full|reached)|reached…{_WINDOW}",
             "context(?! deadline| cancel)…(exceed|too (long|large|big)|overflow)|model max length exceeded",
             f"(maximum|configured)( \\w+)? (context|prompt|sequence) (length|size|window) (is|of)|fit…{_WINDOW}",
-            f"{_INPUT}( tokens?| length| \\(.{{1,24}}\\))* (is |are |was )?too long|prompt (is )?too large",
-            f"(prompt|input|total|requested) (tokens?|length)…{_EXCEEDS}",
-            f"{_INPUT}…exceed…(token limit|max(imum)?( (?!output|completion|new)\\w+)? tokens|max(imum)? length)",
-            rf"{_INPUT} (must have less than|has|have|contains?) [\d,]+ tokens|requested [\d,]+ tokens",
+            f"{_INPUT}( tokens?)?( length)?( \\([^()]{{1,24}}\\))? (is |are |was )?too long",
+            "(prompt|input) (is )?too large|^token limit exceeded",
+            f"(prompt|input|total|requested|sequence) (tokens?|length)…{_EXCEEDS}",
+            f"{_INPUT}…exceed…(token limit|max(imum)?( number of)?( {_NOT_OUTPUT})? tokens|max(imum)? length)",
+            rf"{_INPUT} (must have less than|has|have|contains?) [\d,]+ tokens|requested [\d,]+ tokens[,.]",
             "too many (input |prompt )?tokens|too many total text bytes|tokens in request more than",
             "input token count is|out of context|max size: [\\d,]+ tokens",
             "reduce the length of (the|your) (messages|prompt|input)|range of input length",
@@ -164,8 +169,9 @@ SIGNATURES = (
             f"(invalid|incorrect|wrong|missing|expired|revoked|bad|no|not validate) (x-)?{_KEY}|^invalid token$",
             f"{_KEY}…(not valid|invalid|incorrect|expired|missing|not found|badly)",
             "(key|account|organization)( has been| is| was)? (revoked|disabled|deactivated|restricted|banned)",
-            "unauthenticated|unauthori[sz]ed|authentication ?(error|fail|required)|access denied",
-            "permission (denied|error)|no permission|not (allowed|authorized) to (use|access)|must be verified",
+            "unauthenticated|unauthori[sz]ed|authentication ?(error|fail|required)",
+            "^access denied|accessdenied|must be verified",
+            "permission (denied|error)|no permission|not (allowed|authorized) to (use (?!with)|access)",
         ),
     ),
     Signature(
@@ -178,6 +184,7 @@ SIGNATURES = (
         ),
         unless=_REJECTED,
     ),
+    Signature(ErrorKind.OVERLOADED, ("^overloaded( error)?$",)),
     Signature(ErrorKind.SERVER, ("degraded function",)),  # NVIDIA says so under a 400
     Signature(ErrorKind.RATE_LIMIT, (r"(retry|try again) (in|after) [\d.]+ ?(ms|s|seconds?)\b",), unless=_FAILED),
     Signature(ErrorKind.QUOTA, ("insufficient quota",)),
@@ -186,8 +193,13 @@ SIGNATURES = (
     Signature(ErrorKind.TIMEOUT, ("timed out|time ?out|deadline exceeded",), unless=_REJECTED),
 )
 
-# Google says this of a minute's limit too, so it counts only if no code says otherwise.
-VAGUE_SIGNATURES = (Signature(ErrorKind.QUOTA, ("quota…(exceeded|exhausted|reached)|(exceeded|exhausted)…quota",)),)
+# These count only if no code says otherwise.
+VAGUE_SIGNATURES = (
+    Signature(ErrorKind.REQUEST, ("^max( completion| output)? tokens must be",), unless=_ALL_BUT_REQUEST),
+    Signature(Reason.CONTEXT_LIMIT, ("context (window|length)|tokens of context|上下文",), unless=_ALL_BUT_REQUEST),
+    # Google says this of a minute's limit too.
+    Signature(ErrorKind.QUOTA, ("quota…(exceeded|exhausted|reached)|(exceeded|exhausted)…quota",), unless=_FAILED),
+)
 
 # Words that stand in for the status, where an error has none.
 STATUS_WORDS = (
