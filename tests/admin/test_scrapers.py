@@ -53,6 +53,19 @@ def test_twins_behind_one_address_both_get_the_zero(world):
     assert [world.scrape(connection) for connection in (fast, fast, slow, fast, slow)] == [0, 0, 0, 1, 1]
 
 
+@pytest.mark.parametrize(("arrival", "first_comes_again", "released"), [(22, False, 0), (30, True, 0), (30, False, 1)])
+def test_a_late_twin_gets_its_zeros_unless_it_took_the_others_turn(world, arrival, first_comes_again, released):
+    world.births, first, late = 1, Connection(), Visit(1, "a", Connection())
+    assert [world.scrape(first) for world.now in (0, 15)] == [0, 1]
+    world.now = arrival
+    assert world.scrapers.is_in_doubt(late)
+    if first_comes_again:
+        assert world.scrape(first) == 1
+    world.now += 1
+    assert world.scrapers.admit(late, world.births, waited=1).released == released
+    assert [world.scrape(connection) for connection in (first, late.connection)] == [1, 1]
+
+
 def test_a_twin_that_has_gone_holds_nobody_up_for_long(world):
     gone, staying = Connection(), Connection()
     for world.now in (0, 15):
@@ -73,6 +86,13 @@ def test_strangers_get_true_values_once_the_process_is_old(world):
     assert world.scrape(Connection(), "b") == 2
     world.now = MEMORY_SECONDS
     assert world.scrape(connection) == 2
+
+
+def test_a_server_that_returns_upgraded_gets_no_false_zero(world):
+    world.births, connection = 1, Connection()
+    assert [world.scrape(connection) for _ in range(2)] == [0, 1]
+    world.births, connection.closed = 2, True
+    assert world.scrape(Connection(), "b", signature=2) == 1
 
 
 def test_a_crowd_takes_bounded_memory_and_causes_no_false_zero(world):

@@ -139,11 +139,11 @@ def test_three_real_servers_agree_with_the_log_across_a_restart(upstream, tmp_pa
         ]
         for life in (1, 2):
             with serve(upstream.url, "--admin-listen", target, "--final-scrape", "60") as sidecar:
-                for _ in range(10 * life):
-                    call(sidecar, "stop")
                 started = sidecar.total("process_start_time_seconds")
                 for server in servers:
                     eventually(lambda: server.value("process_start_time_seconds") == pytest.approx(started, abs=0.5))  # noqa: B023
+                for _ in range(10 * life):
+                    call(sidecar, "stop")
                 call(sidecar, "content_filter")  # its series is born as the process ends
                 assert sidecar.stop() == 0
                 logged.update(record["reason"] for record in sidecar.records())

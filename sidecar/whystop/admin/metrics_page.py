@@ -15,6 +15,7 @@ from whystop.telemetry.hub import Telemetry
 
 _TIMEOUT_HEADER = "X-Prometheus-Scrape-Timeout-Seconds"
 _SCRAPE_PATIENCE = 60.0  # seconds for a scraper to take the last bytes
+_LONGEST_PAUSE = 1.0
 _POLL_SECONDS = 0.05
 
 
@@ -27,10 +28,10 @@ class MetricsPage:
         self._someone_is_done = False
 
     async def answer(self, request: web.BaseRequest) -> web.StreamResponse:
+        scraper = await self._scraper_of(request)
         self._telemetry.refresh()
         registry = self._telemetry.registry
         births, is_final = registry.births, self._values_are_final and request.method == "GET"
-        scraper = self._scraper_of(request, births)
         released = scraper.released if scraper else inf
         encode, content_type = choose_encoder(request.headers.get("Accept", ""))
         body = await asyncio.get_running_loop().run_in_executor(self._renderer, encode, Exposition(registry, released))
@@ -62,9 +63,14 @@ class MetricsPage:
     def _all_are_done(self) -> bool:
         return self._someone_is_done and all(scraper.is_done for scraper in self._scrapers.expected())
 
-    def _scraper_of(self, request: web.BaseRequest, births: int) -> Scraper | None:
+    async def _scraper_of(self, request: web.BaseRequest) -> Scraper | None:
         headers = request.headers
         if _TIMEOUT_HEADER not in headers or request.method != "GET" or not request.transport:
             return None
         signature = hash((headers[_TIMEOUT_HEADER], headers.get("User-Agent"), request.query_string))
-        return self._scrapers.admit(Visit(signature, request.remote, request.transport), births)
+        visit, pause = Visit(signature, request.remote, request.transport), 0.0
+        if self._scrapers.is_in_doubt(visit):
+            with suppress(ValueError):
+                pause = max(0.0, min(float(headers[_TIMEOUT_HEADER]) / 2, _LONGEST_PAUSE))
+            await asyncio.sleep(pause)
+        return self._scrapers.admit(visit, self._telemetry.registry.births, pause)
