@@ -13,12 +13,12 @@ from opentelemetry.proto.collector.metrics.v1 import metrics_service_pb2, metric
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.dashboards.calls import READER_FAULT, send
-from tests.dashboards.prometheus import Prometheus
 from tests.mock.serving import serving
 from tests.rig.collector import attributes_of
 from tests.rig.process import WHYSTOP, patched, serve
 from tests.rig.programs import eventually, free_port, require
 from tests.rig.upstream import CHAT, answer, chat_body, response, scripted
+from tools.metric_stores import Prometheus
 from whystop.mock.server import make_app
 
 STOPS = "whystop_stop_reasons_total"
