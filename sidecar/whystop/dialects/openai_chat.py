@@ -125,7 +125,8 @@ def read(facts: Facts, document: bytes) -> None:
         facts.identify(body.id, body.model)
     if body.choices:
         for position, found in enumerate(body.choices):
-            _read_choice(facts.choice(position if found.index is None else found.index), found)
+            index = position if found.index is None else found.index
+            _read_choice(facts.choices.get(index) or facts.choice(index), found)  # spares each event a call
             if found.usage and not body.usage:
                 body.usage = found.usage
     elif body.object == "error":

@@ -17,6 +17,7 @@ T = TypeVar("T")
 ABSENT = Raw()  # the default of a field that is only found, and not decoded
 
 _FAILURES = (ValueError, RecursionError, OverflowError, msgspec.DecodeError)
+_MAY_HOLD_TOO_MANY_PARTS = 3 * MAX_PARTS  # bytes: an object and its comma take three
 _UNUSABLE = object()
 _skim = msgspec.json.Decoder(Raw).decode
 _fields = cache(msgspec.structs.fields)
@@ -41,7 +42,7 @@ class Decoder(Generic[T]):
         self._decode = msgspec.json.Decoder(shape, strict=False).decode
 
     def decode(self, document: bytes, witness: Witness | None = None) -> T:
-        if len(document) > 3 * MAX_PARTS:  # an object and its comma take three bytes
+        if len(document) > _MAY_HOLD_TOO_MANY_PARTS:
             return self._decode_large(document, witness)
         try:
             return self._decode(document)
