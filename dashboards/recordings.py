@@ -74,8 +74,12 @@ def failures() -> list[Rule]:
 
 
 def unanswered() -> Rule:
-    calls = _stops_like(shares.ALL, "2m")
-    return _record(UNANSWERED, ratio(f"{_stops_like(shares.UNANSWERED, '2m')}\nor 0 * {calls}", calls))
+    """A page waits for this, so it reads the pods' own series: under vmalert, each recorded step is a round late."""
+    part, calls = (
+        sum_by(BY_MODEL, *(_increase(selector(shares.STOPS, matchers), "2m") for matchers in alternatives))
+        for alternatives in (shares.UNANSWERED, shares.ALL)
+    )
+    return _record(UNANSWERED, ratio(f"{part}\nor 0 * {calls}", calls))
 
 
 def quick() -> Rule:

@@ -98,14 +98,14 @@ spec:
       expr: |-
         (
           sum by (cluster, job, namespace, service, provider, model) (
-            model_reason:whystop_stop_reasons:increase2m{reason="error"}
-            or model_reason:whystop_stop_reasons:increase2m{reason="context_limit", detail="prompt"}
-            or model_reason:whystop_stop_reasons:increase2m{detail="client_waiting"}
-            or model_reason:whystop_stop_reasons:increase2m{reason="cut_off"}
+            increase(whystop_stop_reasons_total{reason="error"}[2m])
+            or increase(whystop_stop_reasons_total{reason="context_limit", detail="prompt"}[2m])
+            or increase(whystop_stop_reasons_total{detail="client_waiting"}[2m])
+            or increase(whystop_stop_reasons_total{reason="cut_off"}[2m])
           )
-          or 0 * sum by (cluster, job, namespace, service, provider, model) (model_reason:whystop_stop_reasons:increase2m)
+          or 0 * sum by (cluster, job, namespace, service, provider, model) (increase(whystop_stop_reasons_total[2m]))
         )
-        / (sum by (cluster, job, namespace, service, provider, model) (model_reason:whystop_stop_reasons:increase2m) > 0)
+        / (sum by (cluster, job, namespace, service, provider, model) (increase(whystop_stop_reasons_total[2m])) > 0)
     - record: model:whystop_quick:ratio1h
       expr: |-
         sum by (cluster, job, namespace, provider, model) (increase(whystop_duration_seconds_bucket{outcome="answered", stream="false", le=~"60|60.0"}[1h]))

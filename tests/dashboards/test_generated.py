@@ -3,6 +3,7 @@
 import json
 import re
 from itertools import combinations
+from pathlib import Path
 
 import pytest
 import yaml
@@ -17,6 +18,10 @@ from tests.dashboards.promtool import GROUPS
 from tools.grafana import BOARDS, panels
 from whystop.stops.vocabulary import ErrorKind, Reason
 
+QUERIES = [
+    *(target["expr"] for board in BOARDS.values() for panel in panels(board) for target in panel["targets"]),
+    *(rule["expr"] for group in GROUPS for rule in group["rules"]),
+]
 every_board = pytest.mark.parametrize("board", BOARDS.values(), ids=BOARDS)
 
 
@@ -91,10 +96,14 @@ def test_every_kind_of_error_is_on_one_side():
     assert set(SIDE_COLOURS) == set(SIDES)
 
 
+def test_every_series_that_a_query_reads_exists():
+    served = {line.split()[0] for line in (Path(__file__).parent / "metrics.golden").read_text().splitlines()}
+    recorded = {rule.get("record") for group in GROUPS for rule in group["rules"]}
+    assert set(re.findall(r"[\w:]*whystop_[\w:]+", " ".join(QUERIES))) - served - recorded == set()
+
+
 def test_every_query_is_short_and_ordinary():
-    queries = [target["expr"] for board in BOARDS.values() for panel in panels(board) for target in panel["targets"]]
-    queries += [rule["expr"] for group in GROUPS for rule in group["rules"]]
-    for query in queries:
+    for query in QUERIES:
         assert len(query) <= 800, query
         assert not re.search(r"\[[^\]]*:|offset -| @ ", query), query  # a subquery, or a look ahead
 
