@@ -69,7 +69,7 @@ def test_streams_that_all_break_off_page(tmp_path):
 
 
 @pytest.mark.parametrize("minutes_apart", [1, 5])
-def test_a_quiet_model_that_fails_29_of_29_calls_pages_by_the_seventh(tmp_path, minutes_apart):
+def test_a_quiet_model_that_fails_29_of_29_calls_pages_by_the_eighth(tmp_path, minutes_apart):
     calls = [1 + index * minutes_apart * MINUTE for index in range(29)]
     checks = [firing_at(time, PROVIDER_FAILS) for time in calls[7:]]
     verify(tmp_path, A.errors("server", calls), fired_by(calls[3]), *checks, scrape=30)
