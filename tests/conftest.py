@@ -3,6 +3,8 @@ import os
 import pytest
 from hypothesis import settings
 
+collect_ignore = ["frameworks"]  # they need packages of their own: `make frameworks`
+
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 settings.load_profile("seeded")
 

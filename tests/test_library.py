@@ -152,7 +152,7 @@ def test_an_error_that_anthropic_raises_inside_a_stream(url):
     with pytest.raises(anthropic.APIStatusError) as caught:
         list(map(stream.feed, anthropic_messages(url, "mock-error", True)))
     stream.feed(caught.value.body)
-    assert stop_of(stream.finish()) == ("error", "in_body", "retry")
+    assert stop_of(stream.finish()) == stop_of(whystop.explain(caught.value)) == ("error", "in_body", "retry")
 
 
 @pytest.mark.parametrize("dialect", [None, "gemini_generate"])

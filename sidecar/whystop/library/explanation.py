@@ -24,7 +24,7 @@ class Explanation:
     output_tokens: int | None
 
 
-def explanation_of(generation: Generation) -> Explanation:
+def explanation_of(generation: Generation, framework: str | None = None) -> Explanation:
     stop = generation.stop
     return Explanation(
         reason=stop.reason,
@@ -37,7 +37,7 @@ def explanation_of(generation: Generation) -> Explanation:
         error_type=stop.error_type,
         error_kind=stop.error_kind,
         choices=generation.stops,
-        dialect=generation.origin.dialect,
+        dialect=framework or generation.origin.dialect,
         model=generation.model,
         input_tokens=generation.input_tokens,
         output_tokens=generation.output_tokens,

@@ -7,6 +7,7 @@ from contextlib import suppress
 from enum import Enum
 from typing import Any, NamedTuple
 
+from whystop.library.frameworks import completion_of, event_of, field
 from whystop.saved.encoding import as_utf8, dedented
 from whystop.saved.response import NotAResponseError, load_json
 
@@ -19,6 +20,7 @@ class Unpacked(NamedTuple):
     status: int | None = None
     headers: Mapping[str, str] = {}
     request: bytes | None = None
+    framework: str | None = None
 
 
 def unpack(response: Any) -> Unpacked:
@@ -32,7 +34,17 @@ def unpack(response: Any) -> Unpacked:
         if "body" in response or "stream" in response:
             raise NotAResponseError("botocore has not read this body. Pass what read() gives, or feed a Stream")
         return Unpacked(document_of(response), metadata.get("HTTPStatusCode"), metadata.get("HTTPHeaders", {}))
+    response = getattr(response, "_raw_response", None) or response  # where instructor's manual says to look
+    if completion := completion_of(response):
+        return Unpacked(document_of(completion.document), framework=completion.framework)
     return Unpacked(document_of(response))
+
+
+def error_body(body: object) -> bytes:
+    """SDKs keep the whole body of an error, or the error inside it, or only its message."""
+    if isinstance(body, _TEXT):
+        return _as_bytes(body)
+    return document_of({"error": field(body, "error") or body})
 
 
 def _request_of(response: Any) -> bytes | None:
@@ -67,7 +79,9 @@ def document_of(value: Any) -> bytes:
 
 
 def _unwrapped(event: Any) -> Any:
-    """OpenAI's stream helper wraps each chunk."""
+    """OpenAI's stream helper wraps each chunk, and frameworks have their own."""
+    if converted := event_of(event):
+        return converted
     if isinstance(event, Mapping):
         return event.get("chunk", event) if event.get("type") == "chunk" else event
     return getattr(event, "chunk", event) if getattr(event, "type", None) == "chunk" else event
