@@ -1,6 +1,7 @@
 """Wires the parts together, and starts and stops them in order."""
 
-from collections.abc import AsyncIterator, Callable, Iterable
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import asynccontextmanager
 from typing import NamedTuple, Protocol
 
@@ -12,14 +13,15 @@ from whystop.config.settings import Settings
 from whystop.observe.observer import Observer
 from whystop.proxy import background
 from whystop.proxy.port import ProxyPort
-from whystop.proxy.relay import Relay
+from whystop.proxy.relay import SETTLING_STEP_SECONDS, Relay
 from whystop.telemetry.health import LAG_PERIOD
 from whystop.telemetry.hub import Listener, Telemetry
 
 
-class Urls(NamedTuple):
-    proxy: str
+class Running(NamedTuple):
+    proxy: str  # the URL, as is the next
     admin: str
+    settle: Callable[[], Awaitable[None]]  # until the listeners have the records of the calls that are over
 
 
 class Port(Protocol):
@@ -39,7 +41,7 @@ async def sidecar(
     listeners: Iterable[Listener] = (),
     log: bool = True,
     make_port: Callable[[Settings, Relay], Port] = ProxyPort,
-) -> AsyncIterator[Urls]:
+) -> AsyncIterator[Running]:
     """A running sidecar. Leaving the block drains the calls in flight and flushes the telemetry."""
     activity = Activity()
     live_page = LivePage(activity)
@@ -49,6 +51,11 @@ async def sidecar(
     def on_refusal(cause: str) -> None:
         telemetry.health.refusal(cause)
         live_page.refusal(cause)
+
+    async def settle() -> None:
+        await relay.settle()
+        while telemetry.is_behind:  # noqa: ASYNC110  # an event would cost every call something
+            await asyncio.sleep(SETTLING_STEP_SECONDS)
 
     relay = Relay(observer, on_refusal, settings.options.idle_timeout)
     port = make_port(settings, relay)
@@ -63,7 +70,7 @@ async def sidecar(
         live_page.offer(settings.routes, port.url)
         await admin.start()
         admin.ready = started = True
-        yield Urls(port.url, admin.url)
+        yield Running(port.url, admin.url, settle)
     finally:
         admin.ready = False
         live_page.draining = True

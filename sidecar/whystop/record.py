@@ -33,6 +33,7 @@ class Origin(msgspec.Struct, frozen=True, gc=False):
     traceparent: str | None = None
     tracestate: str | None = None
     base_path: str = ""  # some hosts have a price list for each. It may hold a token, so it is never exported
+    injected: bool = False  # the mock answered, at the user's wish
 
 
 class Request(msgspec.Struct, frozen=True, gc=False):
@@ -137,6 +138,8 @@ class Generation(Call, frozen=True, gc=False, kw_only=True):
                 fields[name] = value
         if self.origin.session_id:
             fields["session_id"] = self.origin.session_id
+        if self.origin.injected:
+            fields["injected"] = True
         if len(self.stops) > 1:
             fields["choices"] = [
                 {"reason": s.reason, "raw_reason": s.raw_reason, "detail": s.detail} for s in self.stops

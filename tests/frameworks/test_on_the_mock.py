@@ -80,7 +80,7 @@ def test_a_langchain_agent(api, book):
 @pytest.mark.parametrize("api", [api for api in LANGCHAIN if api != "Ollama chat"])  # which cannot force a call
 def test_a_langchain_agent_with_structured_output(api, book):
     agent = create_agent(LANGCHAIN[api]("mock"), [book], response_format=ToolStrategy(Trip))
-    assert len(agent.invoke({"messages": MESSAGES})["structured_response"].legs) == 2
+    assert len(agent.invoke({"messages": MESSAGES}, {"recursion_limit": 6})["structured_response"].legs) == 2
 
 
 @pytest.mark.parametrize("api", LANGCHAIN)

@@ -78,7 +78,7 @@ class Suspects:
         return (
             printable(suspect.place),
             self._time_of(generation),
-            stop_name(suspect.stop, colour=colour),
+            stop_name(suspect.stop, colour=colour) + (" (injected)" if generation.origin.injected else ""),
             fit(generation.model or "", _MODEL_WIDTH).rstrip(),
             printable(generation.origin.session_id or ""),
             printable(generation.request_id or generation.response_id or generation.trace_id or ""),

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from whystop.cli import options
-from whystop.cli.mock import DEFAULT_ADDRESS, DEFAULT_PACE, running_mock
+from whystop.cli.mock import DEFAULT_ADDRESS, DEFAULT_PACE
 from whystop.config.address import Address
 
 if TYPE_CHECKING:
@@ -37,13 +37,14 @@ def demo(mock_listen: str, **given: Any) -> None:
     from whystop import process
     from whystop.app import sidecar
     from whystop.config.settings import load_settings
+    from whystop.mock.server import make_app, running
     from whystop.mock.traffic import send_traffic
 
     mock_address = Address.parse(mock_listen, "--mock-listen")
 
     async def main(diagnostics: "Diagnostics") -> None:
         stop = process.stop_on_signal()
-        async with running_mock(mock_address, DEFAULT_PACE, "--mock-listen") as mock_url:
+        async with running(make_app(DEFAULT_PACE), mock_address, "--mock-listen") as mock_url:
             own = {"routes": dict.fromkeys(_PROVIDERS, mock_url), "label_headers": {"team": "x-team"}}
             async with sidecar(load_settings({**given, **own, "shutdown_grace": 1})) as urls:
                 diagnostics.say(_WELCOME.format(admin=urls.admin, proxy=urls.proxy))

@@ -1,10 +1,8 @@
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING
 
 import click
 
-from whystop.config.address import Address, binding
+from whystop.config.address import Address
 from whystop.mock.endings import ENDINGS
 
 if TYPE_CHECKING:
@@ -45,29 +43,14 @@ def mock(listen: str, pace: float, ending: str) -> None:
       curl http://127.0.0.1:8485/v1/chat/completions -d '{"model": "mock-truncated"}'
     """
     from whystop import process
+    from whystop.mock.server import make_app, running
 
     address = Address.parse(listen, "--listen")
 
     async def main(diagnostics: "Diagnostics") -> None:
         stop = process.stop_on_signal()
-        async with running_mock(address, pace, "--listen", ending) as url:
+        async with running(make_app(pace, ending), address, "--listen") as url:
             diagnostics.say(f"whystop's mock provider is listening on {url}. Try the model mock-truncated.")
             await stop.wait()
 
     process.run(main)
-
-
-@asynccontextmanager
-async def running_mock(address: Address, pace: float, flag: str, ending: str = "normal") -> AsyncIterator[str]:
-    from aiohttp import web
-
-    from whystop.mock.server import make_app
-
-    runner = web.AppRunner(make_app(pace, ending), access_log=None, handler_cancellation=True, shutdown_timeout=0.25)
-    await runner.setup()
-    try:
-        with binding(address, flag):
-            await web.TCPSite(runner, *address, backlog=4096).start()
-        yield address._replace(port=runner.addresses[0][1]).url()
-    finally:
-        await runner.cleanup()

@@ -23,6 +23,12 @@ def _hosts(context: click.Context, option: click.Parameter, values: tuple[str, .
     type=click.IntRange(min=0),
     help="Exit with status 1 if fewer calls come through. With --fail-on it is 1 unless given.",
 )
+@click.option(
+    "--inject",
+    metavar="ENDING@N,...",
+    multiple=True,
+    help="Have the mock answer call N, or calls N-M, with this ending. The other calls go through.",
+)
 @click.option("--report", metavar="FILE", help="Keep every record in this file, as JSON lines. - is stdout.")
 @click.option("--watch", metavar="HOST,...", multiple=True, callback=_hosts, help="Also read the calls to these hosts.")
 @click.option("--no-watch", metavar="HOST,...", multiple=True, callback=_hosts, help="Never read these hosts' traffic.")
@@ -35,6 +41,7 @@ def run(
     command: tuple[str, ...],
     fail_on: tuple[str, ...],
     min_calls: int | None,
+    inject: tuple[str, ...],
     report: str | None,
     watch: list[str],
     no_watch: list[str],
@@ -52,6 +59,7 @@ def run(
     Examples:
       whystop run -- python app.py
       whystop run --fail-on abnormal --report calls.jsonl -- pytest
+      whystop run --inject truncated@3 -- python agent.py
       whystop run --watch llm.example.com -- node app.js
     """
     from whystop.config.settings import load_settings
@@ -61,5 +69,5 @@ def run(
 
     gate = Gate(fail_on, min_calls)
     settings = load_settings({**given, **OWN_SETTINGS}, config)
-    watcher = Watcher(settings, watch=watch, no_watch=no_watch, base_urls=base_urls)
+    watcher = Watcher(settings, watch=watch, no_watch=no_watch, base_urls=base_urls, inject=inject)
     return run_command(command, watcher, gate, report)

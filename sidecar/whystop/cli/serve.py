@@ -8,7 +8,7 @@ from whystop.cli.options import setting
 from whystop.version import __version__
 
 if TYPE_CHECKING:
-    from whystop.app import Urls
+    from whystop.app import Running
     from whystop.config.settings import Settings
     from whystop.telemetry.diagnostics import Diagnostics
 
@@ -59,7 +59,7 @@ def serve(config: Path | None, check: bool, **given: Any) -> None:
     process.run(main)
 
 
-def _welcome(settings: "Settings", urls: "Urls") -> str:
+def _welcome(settings: "Settings", urls: "Running") -> str:
     from whystop.config.routes import base_urls
 
     rows = [

@@ -26,6 +26,7 @@ class Route:
     unnamed: bool = False  # nobody said that models live there, so a call has to look like one to be recorded
     ignored: bool = False  # the user said not to read what goes there
     sdk: str | None = None  # whose base URL leads here, where the provider's name does not say
+    injected: bool = False  # the mock answers this one call in the provider's place
 
     @property
     def name(self) -> str:

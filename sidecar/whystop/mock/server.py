@@ -1,10 +1,12 @@
 """The mock provider as an aiohttp application."""
 
 import asyncio
-from collections.abc import Awaitable
+from collections.abc import AsyncIterator, Awaitable
+from contextlib import asynccontextmanager
 
 from aiohttp import web
 
+from whystop.config.address import Address, binding
 from whystop.mock.answer import RejectedError
 from whystop.mock.api import Api, BackgroundApi, HttpApi
 from whystop.mock.endings import ENDING_HEADER, Fault
@@ -18,12 +20,12 @@ from whystop.mock.sockets import Conversation
 _LARGEST_REQUEST = 512 * 2**20
 
 
-def make_app(pace: float = 0.02, ending: str = "normal") -> web.Application:
+def make_app(pace: float = 0.02, ending: str = "normal", *, always: bool = False) -> web.Application:
     """`pace` is the seconds between streamed events, and before a whole response.
 
-    `ending` is for calls that ask for none.
+    `ending` is for calls that ask for none or, with `always`, for every call over HTTP.
     """
-    provider = _Provider(pace, ending)
+    provider = _Provider(pace, ending, always)
     # Cancellation is how a stalled call learns that its client has left.
     app = web.Application(client_max_size=_LARGEST_REQUEST, handler_args={"handler_cancellation": True})
     app.router.add_route("*", "/{path:.*}", provider.handle)
@@ -31,10 +33,24 @@ def make_app(pace: float = 0.02, ending: str = "normal") -> web.Application:
     return app
 
 
+@asynccontextmanager
+async def running(app: web.Application, address: Address, flag: str) -> AsyncIterator[str]:
+    """Yields the base URL. `flag` is the option to blame if the address is taken."""
+    runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.25)
+    await runner.setup()
+    try:
+        with binding(address, flag):
+            await web.TCPSite(runner, *address, backlog=4096).start()
+        yield address._replace(port=runner.addresses[0][1]).url()
+    finally:
+        await runner.cleanup()
+
+
 class _Provider:
-    def __init__(self, pace: float, ending: str) -> None:
+    def __init__(self, pace: float, ending: str, always: bool) -> None:
         self._pace = pace
         self._ending = ending
+        self._always = always
         self._jobs = Jobs()
         self._in_flight: dict[int, web.Request] = {}
 
@@ -77,7 +93,7 @@ class _Provider:
         body = parse_object(data)
         stream = bool(parts["stream"] if "stream" in parts else body.get("stream", api.streams_by_default))
         call = read_call(body, stream=stream, model=parts.get("model"), size=len(data))
-        answer = api.answer(call, request.headers.get(ENDING_HEADER), self._ending)
+        answer = api.answer(call, self._ending if self._always else request.headers.get(ENDING_HEADER), self._ending)
         if call.background and isinstance(api, BackgroundApi) and answer.ending.fault in (None, Fault.STALL):
             queued = self._jobs.start(api, answer)
             if not stream:

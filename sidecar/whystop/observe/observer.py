@@ -65,6 +65,7 @@ class Observer:
             headers.get("traceparent", "")[:_MAX_TRACEPARENT] or None,
             tracestate if 0 < len(tracestate) <= _MAX_TRACESTATE else None,
             route.url.raw_path.rstrip("/") + endpoint.base_path,
+            route.injected,
         )
 
 

@@ -23,6 +23,8 @@ from whystop.stops.facts import Ending
 _POLL_SECONDS = 0.02
 _UNWINDING_SECONDS = CLOSING_SECONDS + 0.5  # for calls that are cut at shutdown to close and be recorded
 _LEAST_PATIENCE = 0.1
+SETTLING_STEP_SECONDS = 0.001
+_SETTLING_STEPS = 500
 _CAUSES = {
     "connect": "the connection was refused or failed",
     "dns": "its name does not resolve",
@@ -47,6 +49,7 @@ class Relay:
         self._clients: set[ClientConnection] = set()
         self._exchanges: set[Exchange] = set()
         self._reading_queue = ReadingQueue()
+        self._long_lived: set[Exchange] = set()
         self._draining = False
         # One sweep over all exchanges costs less than a timer for each piece.
         period = min(1.0, idle_timeout / 4)
@@ -63,6 +66,16 @@ class Relay:
             self._clients.add(client)
             opening.hand_to(client)
         return client
+
+    async def settle(self) -> None:
+        """Wait until the calls whose clients are done have been read. One that stays open is waited for only once."""
+        for _ in range(_SETTLING_STEPS):
+            if self._exchanges <= self._long_lived:
+                break
+            await asyncio.sleep(SETTLING_STEP_SECONDS)
+        self._long_lived = set(self._exchanges)
+        while self._reading_queue:  # noqa: ASYNC110  # an event would cost every call something
+            await asyncio.sleep(SETTLING_STEP_SECONDS)
 
     async def stop(self, grace: float) -> None:
         """Let calls in flight finish for `grace` seconds, then cut the rest."""

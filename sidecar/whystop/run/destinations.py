@@ -15,6 +15,7 @@ from whystop.proxy.dialing import Dialer
 from whystop.proxy.opening import Opening
 from whystop.proxy.routing import Destination, RefusedError, Router
 from whystop.proxy.upstream import Upstream
+from whystop.run.injection import Injector
 from whystop.run.proxy_variables import proxies_in, users_proxy_for
 from whystop.run.redirection import Redirection
 from whystop.run.trust import upstream_trust
@@ -26,11 +27,17 @@ _REMEMBERED_HOSTS = 1024
 
 class Destinations:
     def __init__(
-        self, settings: Settings, watch_list: WatchList, redirection: Redirection, environment: Mapping[str, str]
+        self,
+        settings: Settings,
+        watch_list: WatchList,
+        redirection: Redirection,
+        injector: Injector,
+        environment: Mapping[str, str],
     ) -> None:
         self.trust = upstream_trust(settings.options.ca_file, environment)
         self._watch_list = watch_list
         self._redirection = redirection
+        self._injector = injector
         self._proxies = proxies_in(environment)
         self._dialer = Dialer(self.trust, settings.options.connect_timeout)
         self._router = Router(redirection.routes)
@@ -48,14 +55,19 @@ class Destinations:
     def by_route(self, method: str, target: str) -> tuple[Destination, Upstream]:
         """For a request that was sent to one of our base URLs."""
         destination = self._router.resolve(method, target)
-        return destination, self._upstreams[destination.route]
+        return self._injected(method, destination) or (destination, self._upstreams[destination.route])
 
     def by_origin(self, origin: URL, request: web.BaseRequest, target: str) -> tuple[Destination, Upstream]:
         """For a request that was meant for `origin`."""
         if self.is_redirected(origin):
             return self.by_route(request.method, self._redirection.path_for(origin, target))
         route, upstream = self.direct(origin)
-        return Destination(route, target, request.headers.get("Host"), transparent=True), upstream
+        destination = Destination(route, target, request.headers.get("Host"), transparent=True)
+        return self._injected(request.method, destination) or (destination, upstream)
+
+    def _injected(self, method: str, destination: Destination) -> tuple[Destination, Upstream] | None:
+        diverted = self._injector.divert(method, destination)
+        return diverted and (diverted[0], self._upstream(diverted[1]))
 
     def _is_redirected(self, origin: URL) -> bool:
         return self._watch_list.has(Host.of(origin)) and self._redirection.catches(origin)

@@ -16,23 +16,37 @@ NAMES = tuple(dict.fromkeys(map(str, ("abnormal", "truncated", *Reason, *Detail)
 
 
 class Gate:
-    def __init__(self, fail_on: Iterable[str] = (), min_calls: int | None = None) -> None:
-        """Each of `fail_on` is one of NAMES, or several with commas between. Raises UserError."""
-        self._names = list(dict.fromkeys(name.strip() for names in fail_on for name in names.split(",")))
-        for name in self._names:
-            require_one_of(name, NAMES, "--fail-on: unknown name")
+    def __init__(self, fail_on: Iterable[str] = (), min_calls: int | None = None, *, prefix: str = "--") -> None:
+        """Each of `fail_on` is one of NAMES, or several with commas between. Raises UserError.
+
+        `prefix` begins the options' names.
+        """
+        self._prefix = prefix
+        self._stops = NamedStops(fail_on, f"{prefix}fail-on")
+        self.matches = self._stops.matches
         # A gate that saw nothing has checked nothing.
-        self._min_calls = int(bool(self._names)) if min_calls is None else min_calls
+        self._min_calls = int(bool(self._stops.tests)) if min_calls is None else min_calls
 
     def failures(self, summary: Summary) -> list[str]:
-        counts = {name: summary.count(_test_for(name)) for name in self._names}
-        failures = []
-        if seen := [f"{name} ({count:,})" for name, count in counts.items() if count]:
-            failures.append(f"--fail-on saw {', '.join(seen)}.")
-        if summary.calls < self._min_calls:
-            calls = f"{summary.calls:,} call{'s' * (summary.calls != 1)}"
-            failures.append(f"{calls} came through, and --min-calls is {self._min_calls:,}.")
-        return failures
+        counts = {name: summary.count(test) for name, test in self._stops.tests.items()}
+        seen = ", ".join(f"{name} ({count:,})" for name, count in counts.items() if count)
+        return [*([f"{self._prefix}fail-on saw {seen}."] if seen else []), *self.shortfall(summary)]
+
+    def shortfall(self, summary: Summary) -> list[str]:
+        if summary.calls >= self._min_calls:
+            return []
+        calls = f"{summary.calls:,} call{'s' * (summary.calls != 1)}"
+        return [f"{calls} came through, and {self._prefix}min-calls is {self._min_calls:,}."]
+
+
+class NamedStops:
+    def __init__(self, names: Iterable[str], option: str) -> None:
+        self.tests = {name.strip(): _test_for(name.strip()) for listed in names for name in listed.split(",")}
+        for name in self.tests:
+            require_one_of(name, NAMES, f"{option}: unknown name")
+
+    def matches(self, stop: Stop) -> bool:
+        return any(test(stop) for test in self.tests.values())
 
 
 def _test_for(name: str) -> Callable[[Stop], bool]:

@@ -6,9 +6,11 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from whystop import process
+from whystop.analysis.suspects import Suspects
 from whystop.run.command import Command
 from whystop.run.gate import Gate
 from whystop.run.report import Report
+from whystop.run.step_summary import add_to_step_summary
 from whystop.run.watcher import Watcher
 from whystop.telemetry.diagnostics import Diagnostics, write_all
 from whystop.telemetry.terminal import wants_colour
@@ -19,6 +21,8 @@ _STDERR = 2
 
 def run_command(arguments: Sequence[str], watcher: Watcher, gate: Gate, report_path: str | None) -> int:
     report: Report | None = None
+    suspects = Suspects(lambda stop: stop.abnormal or gate.matches(stop))
+    watcher.listeners.append(suspects.add)
 
     async def main(diagnostics: Diagnostics) -> int:
         nonlocal report
@@ -40,10 +44,12 @@ def run_command(arguments: Sequence[str], watcher: Watcher, gate: Gate, report_p
 
     if status < 0 and -status not in (signal.SIGINT, signal.SIGPIPE):  # shells keep quiet about these two
         _say(f"the command was killed by signal {-status} ({signal.strsignal(-status)}).")
-    _say(watcher.render(colour=wants_colour(_STDERR)))
+    colour = wants_colour(_STDERR)
+    _say("\n\n".join(filter(None, (watcher.render(colour=colour), suspects.render(colour=colour)))))
     failures = [printable(report.problem)] if report and report.problem else []
-    failures += [f"failed: {failure}" for failure in gate.failures(watcher.summary)]
-    for line in (*watcher.warnings, *failures):
+    failures += [f"failed: {failure}" for failure in (*gate.failures(watcher.summary), *watcher.injector.failures)]
+    notes = [*watcher.warnings, *failures]
+    for line in (*notes, *add_to_step_summary(watcher.summary, suspects, notes)):
         _say(line)
     return 128 - status if status < 0 else status or int(bool(failures))
 

@@ -14,6 +14,7 @@ from whystop.run import proxy_variables
 from whystop.run.authority import Authority
 from whystop.run.destinations import Destinations
 from whystop.run.forward_proxy import ForwardProxy
+from whystop.run.injection import Injector
 from whystop.run.interception import Interceptor
 from whystop.run.redirection import Redirection
 from whystop.run.trust import trusting
@@ -49,8 +50,10 @@ class Watcher:
         watch: Iterable[str] = (),
         no_watch: Iterable[str] = (),
         base_urls: bool = False,
+        inject: Iterable[str] = (),
     ) -> None:
         self.summary = Summary()
+        self.injector = Injector(inject)
         self._environment = dict(os.environ)
         self._base_urls = base_urls
         self.listeners: list[Listener] = [self.summary.add]  # add to these before entering
@@ -61,12 +64,16 @@ class Watcher:
         self._redirection = Redirection(given, self._environment, self._watch_list, base_urls=base_urls)
         self._settings = replace(settings, routes=self._redirection.routes)
         self._authority = Authority(host.name for host in self._watch_list.hosts if not host.plain)
-        self._destinations = Destinations(settings, self._watch_list, self._redirection, self._environment)
+        self._destinations = Destinations(
+            settings, self._watch_list, self._redirection, self.injector, self._environment
+        )
 
     async def __aenter__(self) -> Self:
         async with AsyncExitStack() as stack:
+            await stack.enter_async_context(self.injector.mocks())
             running = sidecar(self._settings, listeners=self.listeners, log=False, make_port=self._make_port)
             urls = await stack.enter_async_context(running)
+            self.settle = urls.settle
             self.live_page = f"{urls.admin}/"
             self.variables = {variable: urls.proxy + path for variable, path in self._redirection.paths.items()}
             self.variables["WHYSTOP_URL"] = urls.proxy

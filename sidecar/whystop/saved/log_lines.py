@@ -53,6 +53,7 @@ class _Line(msgspec.Struct, gc=False):
     output_tokens: int | None = None
     estimated_cost_usd: float | None = None
     session_id: str | None = None
+    injected: bool = False
     trace_id: str | None = None
     request_id: str | None = None
     response_id: str | None = None
@@ -123,7 +124,7 @@ def _generation_of(line: _Line) -> Generation:
     stop = Stop(line.reason, line.raw_reason, line.detail, line.advice, None, line.error_type, None, line.error_kind)
     return msgspec.structs.replace(
         _BLANK,
-        origin=Origin(line.provider or "", line.dialect or "", session_id=line.session_id),
+        origin=Origin(line.provider or "", line.dialect or "", session_id=line.session_id, injected=line.injected),
         stop=stop,
         stops=tuple([_stop_of(choice, stop) for choice in line.choices]) if line.choices else (stop,),
         model=line.model,

@@ -71,6 +71,11 @@ class Telemetry:
         self.health.refresh()
         self._metrics.stalled(self.find_silent_calls(STALL_SECONDS))
 
+    @property
+    def is_behind(self) -> bool:
+        """Whether some record has yet to reach the listeners."""
+        return self._prices.is_behind
+
     async def flush(self) -> None:
         """Deliver what is queued, without waiting long for an output that is stuck."""
         await self._prices.close(_FLUSH_SECONDS)

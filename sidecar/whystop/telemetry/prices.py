@@ -47,6 +47,10 @@ class Prices:
         self._waiting.append(call)
         self._release(_MAX_WAITING)
 
+    @property
+    def is_behind(self) -> bool:
+        return bool(self._waiting)
+
     async def close(self, patience: float) -> None:
         self._look_ups.close()
         if self._waiting:
@@ -66,6 +70,8 @@ class Prices:
 
     def _cost(self, call: Call) -> float | None:
         """The user's own price comes first, then the cost that the provider reports, then the list."""
+        if call.origin.injected:  # its tokens are made up, and nobody pays for them
+            return None
         bill = call.bill
         has_tokens = call.input_tokens is not None or call.output_tokens is not None
         own = self._own_tariff(call, call.model, call.response_model) if self._own and has_tokens else None

@@ -52,6 +52,7 @@ def attributes(generation: Generation) -> dict[str, Any]:
         "server.port": origin.port,
         "http.response.status_code": generation.status,
         "error.type": (stop.error_type or _plain(stop.detail)) if stop.reason in FAILURES else None,
+        "whystop.injected": origin.injected or None,
         "whystop.dialect": origin.dialect,
         "whystop.reason": stop.reason.value,
         "whystop.raw_reason": stop.raw_reason,
