@@ -4,7 +4,7 @@ CLIENTS := .tools/clients
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 NPM_INSTALL := cd $(CLIENTS) && PATH="$$PWD/node/bin:$$PATH" npm install --no-package-lock --no-audit --no-fund --loglevel error
 
-.PHONY: demo test lint bench clients
+.PHONY: demo test lint bench clients frameworks
 
 demo: .venv/.run
 	$(BIN)/whystop demo
@@ -30,6 +30,14 @@ bench: .venv/.test .tools/litellm/bin/litellm
 # Needs Linux and micromamba.
 clients: .venv/.test $(CLIENTS)/python/.installed $(CLIENTS)/.agents
 	$(BIN)/python -m tests.clients.matrix $(ARGS)
+
+# Needs Linux.
+frameworks: $(CLIENTS)/python/.frameworks
+	$(CLIENTS)/python/bin/python -m tests.frameworks $(ARGS)
+
+$(CLIENTS)/python/.frameworks: tests/frameworks/requirements.txt pyproject.toml $(CLIENTS)/python/.installed
+	$(@D)/bin/pip install --quiet --disable-pip-version-check --requirement $< --editable .
+	@touch $@
 
 $(CLIENTS)/python/.installed: tests/clients/requirements.txt
 	$(PYTHON) -m venv $(@D)

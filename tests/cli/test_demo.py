@@ -14,7 +14,7 @@ def test_the_demo_opens_with_every_reason_and_says_where_to_look():
     with running("demo", *FREE_PORTS, "--mock-listen", "127.0.0.1:0") as demo:
         eventually(lambda: {record["reason"] for record in demo.records()[:60]} == set(Reason))
         findings = {"in_text", "no_call", "prompt_truncated", "repetition", "bad_json", "in_json"}
-        assert findings <= {record["detail"] for record in demo.records()}
+        eventually(lambda: findings <= {record["detail"] for record in demo.records()[:60]})
         assert "Live page" in demo.stderr()
         assert demo.call("/openai" + CHAT, {"model": "mock-truncated"}).status == 200
         assert demo.stop() == 0, demo.stderr()

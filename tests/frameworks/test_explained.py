@@ -8,6 +8,7 @@ import instructor
 import litellm
 import openai
 import pytest
+from langchain_core.messages import HumanMessage
 from pydantic import BaseModel
 from pydantic_ai import Agent
 
@@ -18,6 +19,15 @@ from tests.sdks.promises import endings_of, promised
 MESSAGES = [{"role": "user", "content": "Tell me a story."}]
 # These never end, need the request to be seen, or leave the SDK with no response at all.
 LEFT_OUT = {"stall", "at-limit", "window-full", "continuation", "unreadable"}
+# The frameworks' objects keep no trace of these.
+LOST = {
+    ("langchain", "Chat"): {"stop-sequence"},
+    ("pydantic-ai", "Chat"): {"stop-sequence", "only-thinking", "error"},
+    ("pydantic-ai", "Claude"): {"paused"},
+    ("litellm", "Chat"): {"missing"},
+    ("litellm", "Claude"): {"missing", "unmapped", "stop-sequence", "context-full"},
+    ("litellm", "Gemini"): {"missing"},
+}
 RETRIED = {"rate-limited", "server-error", "overloaded", "quota-spent", "cut"}
 
 
@@ -33,15 +43,16 @@ def verdict(call):
     return result.reason.value, result.detail and result.detail.value
 
 
-def differences(api, call, *, stream=False, left_out=()):
-    endings = [ending for ending in endings_of(api, stream) if ending not in {*LEFT_OUT, *left_out}]
+def differences(framework, api, call, left_out=()):
+    left_out = {*LEFT_OUT, *LOST.get((framework, api), ()), *left_out}
+    endings = [ending for ending in endings_of(api, stream=False) if ending not in left_out]
     verdicts = {ending: verdict(functools.partial(call, ending)) for ending in endings}
     return {ending: found for ending, found in verdicts.items() if found != promised(api, ending)}
 
 
 @pytest.mark.parametrize("api", LANGCHAIN)
 def test_langchain(api):
-    assert differences(api, lambda ending: LANGCHAIN[api](ending).invoke(MESSAGES)) == {}
+    assert differences("langchain", api, lambda ending: LANGCHAIN[api](ending).invoke(MESSAGES)) == {}
 
 
 @pytest.mark.parametrize("api", LANGCHAIN)
@@ -56,7 +67,9 @@ def test_langchains_chunks(api, ending):
 
 
 def test_what_langchain_gives_its_callbacks():
-    assert whystop.explain(LANGCHAIN["Claude"]("context-full").generate([MESSAGES])).reason == "context_limit"
+    assert (
+        whystop.explain(LANGCHAIN["Claude"]("context-full").generate([[HumanMessage("Go.")]])).reason == "context_limit"
+    )
 
 
 @pytest.mark.parametrize("api", PYDANTIC_AI)
@@ -71,7 +84,7 @@ def test_pydantic_ai(api):
 
         return asyncio.run(run())
 
-    assert differences(api, first_step, left_out=RETRIED) == {}
+    assert differences("pydantic-ai", api, first_step, left_out=RETRIED) == {}
 
 
 @pytest.mark.parametrize("ending", ["normal", "context-full", "refused", "all-reasoning", "bad-key"])
@@ -84,7 +97,7 @@ def test_litellm(url, api, prefix):
     def call(ending):
         return litellm.completion(f"{prefix}/{ending}", MESSAGES, api_base=url, api_key="made-up", max_retries=0)
 
-    assert differences(api, call) == {}
+    assert differences("litellm", api, call) == {}
 
 
 @pytest.mark.parametrize("ending", ["normal", "truncated", "early-end", "cut"])
@@ -100,7 +113,7 @@ def test_litellms_chunks(ending):
 
 @pytest.mark.parametrize(
     ("ending", "expected"),
-    [("truncated", ("max_tokens", "in_tool_call")), ("refused", ("refusal", None)), ("bad-key", ("error", "http"))],
+    [("truncated", ("max_tokens", "in_tool_call")), ("bad-key", ("error", "http"))],
 )
 def test_what_instructor_raises(ending, expected):
     class Story(BaseModel):

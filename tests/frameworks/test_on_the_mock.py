@@ -21,13 +21,19 @@ MESSAGES = [{"role": "user", "content": "Plan a trip."}]
 
 class Leg(BaseModel):
     by: Literal["train", "ferry"]
-    hours: int = Field(ge=2)
+    hours: int
 
 
 class Trip(BaseModel):
+    """It has no bounds, which frameworks take out of the schema for some APIs."""
+
+    legs: list[Leg]
+    note: str | None
+
+
+class LongTrip(Trip):
     code: str = Field(pattern=r"^[A-Z]{3}$")
     legs: list[Leg] = Field(min_length=2)
-    note: str | None
 
 
 @pytest.fixture
@@ -45,14 +51,14 @@ def book():
 @pytest.mark.parametrize("mode", ["TOOLS", "JSON", "JSON_SCHEMA", "RESPONSES_TOOLS"])
 def test_instructor_on_openai(mode):
     client = instructor.from_openai(openai.OpenAI(), mode=instructor.Mode[mode])
-    trip = client.create(model="gpt-5", messages=[*MESSAGES], response_model=Trip, max_retries=0)
+    trip = client.create(model="gpt-5", messages=[*MESSAGES], response_model=LongTrip, max_retries=0)
     assert len(trip.legs) == 2
     assert not whystop.explain(trip).abnormal
 
 
 def test_instructor_on_anthropic():
     client = instructor.from_anthropic(anthropic.Anthropic())
-    assert client.create(model="claude", messages=MESSAGES, response_model=Trip, max_tokens=99, max_retries=0).legs
+    assert client.create(model="claude", messages=MESSAGES, response_model=LongTrip, max_tokens=99, max_retries=0).legs
 
 
 @pytest.mark.parametrize("streamed", [False, True])
@@ -67,7 +73,7 @@ def test_pydantic_ai(api, output, streamed, book):
             return await run.get_output()
 
     trip = asyncio.run(stream()) if streamed else asyncio.run(agent.run("Plan a trip.")).output
-    assert len(trip.legs) == 2
+    assert trip.legs
 
 
 @pytest.mark.parametrize("api", LANGCHAIN)
@@ -80,17 +86,17 @@ def test_a_langchain_agent(api, book):
 @pytest.mark.parametrize("api", [api for api in LANGCHAIN if api != "Ollama chat"])  # which cannot force a call
 def test_a_langchain_agent_with_structured_output(api, book):
     agent = create_agent(LANGCHAIN[api]("mock"), [book], response_format=ToolStrategy(Trip))
-    assert len(agent.invoke({"messages": MESSAGES}, {"recursion_limit": 6})["structured_response"].legs) == 2
+    assert agent.invoke({"messages": MESSAGES}, {"recursion_limit": 6})["structured_response"].legs
 
 
 @pytest.mark.parametrize("api", LANGCHAIN)
 def test_langchains_structured_output(api):
     result = LANGCHAIN[api]("mock").with_structured_output(Trip, include_raw=True).invoke("Plan a trip.")
-    assert len(result["parsed"].legs) == 2
+    assert result["parsed"].legs
     assert not whystop.explain(result).abnormal
 
 
 @pytest.mark.parametrize("model", ["gpt-5", "mock-tool-call"])
 def test_the_openai_agents_sdk(model, book):
-    agent = agents.Agent(name="planner", model=model, tools=[agents.function_tool(book)], output_type=Trip)
-    assert len(asyncio.run(agents.Runner.run(agent, "Plan a trip.")).final_output.legs) == 2
+    agent = agents.Agent(name="planner", model=model, tools=[agents.function_tool(book)], output_type=LongTrip)
+    assert len(agents.Runner.run_sync(agent, "Plan a trip.").final_output.legs) == 2

@@ -63,6 +63,8 @@ def read_exception(error: BaseException) -> Rejection | Breakdown | Held:
     # LiteLLM makes up a status and a response for every failure, so what it caught is the better witness.
     own = [each for each in chain if _package_of(type(each).__module__) == "litellm"]
     for each in (*(each for each in chain if each not in own), *reversed(own)):
+        if value := field(each, "body", "native_finish_reason"):  # LiteLLM raises for some of Gemini's stop values
+            return Held({"choices": [{"message": {}, "finish_reason": value}]})
         if found := _breakdown(each, chain) or _rejection(each):
             return found
     for each in chain:
@@ -121,7 +123,11 @@ def _rejection(error: BaseException) -> Rejection | None:
         headers = field(response, "headers") or field(error, "headers") or {}
         return Rejection(_content_of(response) or body or str(error), status, headers)
     # Inside a stream, OpenAI's SDK gives no status, Ollama's gives -1, and the others give the stream's own.
-    return Rejection(body) if body and (status or "APIError" in _class_names(error)) else None
+    if (body and status) or "APIError" in _class_names(error):
+        return Rejection(body or str(error))
+    # LangChain raises a ValueError around an error that came under a 200.
+    inner = error.args[0] if type(error) is ValueError and error.args else None
+    return Rejection(inner) if field(inner, "message") and (field(inner, "code") or field(inner, "type")) else None
 
 
 def _content_of(response: Any) -> bytes | None:

@@ -37,7 +37,7 @@ def completion_of(result: Any) -> Completion | None:
 
 def event_of(event: Any) -> Json | None:
     """One piece of a framework's stream."""
-    if field(event, "type") == "AIMessageChunk":
+    if _is_langchain(event):
         return {**_from_langchain(event), "usage": None}  # a piece counts only its own tokens
     return (found := _from_litellm(event)) and found.document
 
