@@ -88,7 +88,8 @@ async def _measure(upstream: Server, servers: dict[str, Server], rounds: int, on
 
     _row("CPU in µs, and over nginx's", servers)
     print("|---|" + "--:|" * len(servers))
-    connector = aiohttp.TCPConnector(limit=0, keepalive_timeout=3, ssl=ssl.create_default_context())
+    # Connections outlast the other proxies' rounds, or whystop's figures would include its TLS handshakes.
+    connector = aiohttp.TCPConnector(limit=0, keepalive_timeout=600, ssl=ssl.create_default_context())
     async with aiohttp.ClientSession(connector=connector, auto_decompress=False) as session:
         for title in _WORKLOADS:
             if only in title:
