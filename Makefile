@@ -19,9 +19,14 @@ lint: .venv/.lint
 	$(BIN)/lint-imports
 
 # Needs Linux and nginx.
-bench: .venv/.test .tools/litellm/bin/litellm
-	$(BIN)/python -m benchmarks.relay --litellm .tools/litellm/bin/litellm $(ARGS)
+bench: .venv/.test .tools/compiled/.installed .tools/litellm/bin/litellm
+	$(BIN)/python -m benchmarks.relay $(ARGS)
 	$(BIN)/python -m benchmarks.reading
+
+.tools/compiled/.installed: benchmarks/requirements.txt
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet --disable-pip-version-check --requirement $<
+	@touch $@
 
 .tools/litellm/bin/litellm:
 	$(PYTHON) -m venv .tools/litellm

@@ -16,7 +16,8 @@ from statistics import median
 import aiohttp
 import uvloop
 
-from benchmarks.contenders import OTHER_CORES, megabytes, start_all, start_upstream
+from benchmarks.contenders import CONTENDERS
+from benchmarks.servers import OTHER_CORES, Bench
 from benchmarks.workloads import chat_request
 
 _CALLS = 200
@@ -56,15 +57,14 @@ def main() -> None:
     os.sched_setaffinity(0, OTHER_CORES)
     with tempfile.TemporaryDirectory() as name, ExitStack() as stack, ProcessPoolExecutor(1) as crowd_process:
         crowd_process.submit(int).result()  # forks before there is an event loop
-        upstream = start_upstream(stack, Path(name), tls=True)
-        servers = start_all(stack, Path(name), upstream.url, None)
+        bench = Bench(stack, Path(name), tls=True)
         print("| | Longest delay (s) | CPU (s) | Memory at the peak (MB) |\n|---|--:|--:|--:|")
         for title in ("nginx", "whystop"):
-            server = servers[title]
+            server = CONTENDERS[title](bench)
             before = server.cpu_seconds()
             delay = median(uvloop.run(_longest_delay(server.url, crowd_process)) for _ in range(_ROUNDS))
             cpu = (server.cpu_seconds() - before) / _ROUNDS
-            print(f"| {title} | {delay:.2f} | {cpu:.1f} | {megabytes(server.pid, 'VmHWM'):.0f} |", flush=True)
+            print(f"| {title} | {delay:.2f} | {cpu:.1f} | {server.megabytes('VmHWM'):.0f} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""whystop beside nginx, a bare aiohttp relay and LiteLLM, on one loopback upstream. Linux only."""
+"""whystop beside other proxies, in front of one upstream and in a network that has loopback alone. Linux only."""
 
 import argparse
 import asyncio
@@ -15,13 +15,15 @@ from statistics import median, quantiles
 import aiohttp
 import uvloop
 
-from benchmarks.contenders import KEY, OTHER_CORES, Server, megabytes, start_all, start_upstream
-from benchmarks.workloads import Workload, workloads
+from benchmarks.contenders import CONTENDERS, KEY
+from benchmarks.servers import OTHER_CORES, Bench, Server
+from benchmarks.workloads import MAIN, OTHERS, Workload
+from tools import namespace
 
-_SETTLE_SECONDS = {"With spans": 1.2}  # for queued log lines and spans, which are part of the cost
-_SLOW_SHARE = 16
-_WORKLOADS = workloads()
-_MAIN = list(_WORKLOADS)[:4]
+Servers = dict[str, Server]
+
+_WARM_UP_SHARE = 16
+_TRIM_SECONDS = 6  # for whystop to give freed memory back
 _HEADERS = {"Content-Type": "application/json", "Authorization": f"Bearer {KEY}"} | {
     f"x-stainless-{name}": "value" for name in ("lang", "os", "arch", "runtime", "runtime-version", "retry-count")
 }
@@ -31,90 +33,127 @@ def _row(title: str, cells: Iterable[str]) -> None:
     print(f"| {title} | " + " | ".join(cells) + " |", flush=True)
 
 
-async def _call(session: aiohttp.ClientSession, server: Server, workload: Workload, expected: bytes) -> float:
-    began = time.perf_counter()
-    async with session.post(server.url + workload.path, data=workload.request, headers=_HEADERS) as response:
-        body = await response.read()
-    if body != expected and not (server.slow and b'"stop"' in body[-2000:]):
-        sys.exit(f"a wrong reply from {server.url}: {response.status} {body[:200]!r}")
-    return time.perf_counter() - began
+def _heading(title: str, columns: list[str]) -> None:
+    print()
+    _row(title, columns)
+    print("|---|" + "--:|" * len(columns))
 
 
-async def _cost(session: aiohttp.ClientSession, name: str, server: Server, workload: Workload, share: int) -> float:
-    """Microseconds of CPU for a unit of work."""
-
-    async def caller() -> None:
-        for _ in range(each):
-            await _call(session, server, workload, expected)
-
-    expected, each = b"".join(workload.pieces), max(1, workload.calls // workload.at_once // share)
-    before = server.cpu_seconds()
-    await asyncio.gather(*[caller() for _ in range(workload.at_once)])
-    await asyncio.sleep(_SETTLE_SECONDS.get(name, 0.2))
-    units = each * workload.at_once * (len(workload.pieces) if workload.per_event else 1)
-    return (server.cpu_seconds() - before) / units * 1e6
+def _cell(costs: dict[str, float], name: str, yardstick: str) -> str:
+    cost = costs[name]
+    ratio = f" ({cost / costs[yardstick]:.2f})" if yardstick in costs else ""
+    return f"{cost:,.{1 if cost < 50 else 0}f}{ratio}"
 
 
-async def _compare_cpu(session: aiohttp.ClientSession, servers: dict[str, Server], title: str, rounds: int) -> None:
-    workload = _WORKLOADS[title]
-    costs: dict[str, list[float]] = {name: [] for name in servers}
-    for warm in [False] + [True] * rounds:
-        for name, server in servers.items():
-            if not server.slow or title in _MAIN:
-                cost = await _cost(session, name, server, workload, 1 if warm and not server.slow else _SLOW_SHARE)
-                costs[name] += [cost] * warm
-    floor = median(costs["nginx"])
-    digits = 1 if floor < 15 else 0
-    _row(title, (f"{median(c):,.{digits}f} ({median(c) / floor:.1f}x)" if c else "" for c in costs.values()))
+class Client:
+    def __init__(self, session: aiohttp.ClientSession, upstream: Server, rounds: int) -> None:
+        self._session = session
+        self._upstream = upstream
+        self._rounds = rounds
+
+    async def compare_cpu(self, servers: Servers, workload: Workload) -> dict[str, float]:
+        """The median microseconds of each server for a unit of work."""
+        await self._choose(workload)
+        for server in servers.values():
+            await self._cost(server, workload, _WARM_UP_SHARE)
+        rounds = [
+            {name: await self._cost(server, workload, server.share) for name, server in servers.items()}
+            for _ in range(self._rounds)
+        ]
+        return {name: median(costs[name] for costs in rounds) for name in servers}
+
+    async def compare_latency(self, servers: Servers, workload: Workload) -> dict[str, list[float]]:
+        """The milliseconds that each server adds to the 50th and the 99th percentile."""
+        await self._choose(workload)
+        times: dict[Server, list[float]] = {server: [] for server in (self._upstream, *servers.values())}
+        for _ in range(10):
+            for server, taken in times.items():
+                request = workload.request_for(server.model)
+                for _ in range(300 // server.share):
+                    began = time.perf_counter()
+                    await self._call(server, workload, request)
+                    taken.append(time.perf_counter() - began)
+        direct, *relayed = [quantiles(taken, n=100) for taken in times.values()]
+        return {
+            name: [(percentiles[rank - 1] - direct[rank - 1]) * 1e3 for rank in (50, 99)]
+            for name, percentiles in zip(servers, relayed, strict=True)
+        }
+
+    async def _choose(self, workload: Workload) -> None:
+        (await self._session.put(f"{self._upstream.url}/workload", data=workload.title)).release()
+
+    async def _cost(self, server: Server, workload: Workload, share: int) -> float:
+        async def caller() -> None:
+            for _ in range(each):
+                await self._call(server, workload, request)
+
+        request, each = workload.request_for(server.model), max(1, workload.calls // workload.at_once // share)
+        before = server.cpu_seconds()
+        await asyncio.gather(*[caller() for _ in range(workload.at_once)])
+        await asyncio.sleep(server.settle_seconds)
+        units = each * workload.at_once * (len(workload.pieces) if workload.per_event else 1)
+        return (server.cpu_seconds() - before) / units * 1e6
+
+    async def _call(self, server: Server, workload: Workload, request: bytes) -> None:
+        if workload.socket:
+            reply = await self._converse(server, workload, request)
+        else:
+            async with self._session.post(server.url + workload.path, data=request, headers=_HEADERS) as response:
+                reply = await response.read()
+        if not (reply == workload.reply if server.relays_unchanged else b'"stop"' in reply[-2000:]):
+            sys.exit(f"a wrong reply from {server.url}: {reply[:200]!r}")
+
+    async def _converse(self, server: Server, workload: Workload, speech: bytes) -> bytes:
+        """Sends a message for each one that comes."""
+        heard = []
+        async with self._session.ws_connect(server.url + workload.path, headers=_HEADERS) as socket:
+            for _ in workload.pieces:
+                await socket.send_frame(speech, aiohttp.WSMsgType.TEXT)
+                heard.append(await socket.receive_str())
+        return "".join(heard).encode()
 
 
-async def _compare_latency(session: aiohttp.ClientSession, servers: dict[str, Server], direct: Server) -> None:
-    workload = _WORKLOADS[_MAIN[0]]
-    times: dict[Server, list[float]] = {server: [] for server in (direct, *servers.values())}
-    for _ in range(10):
-        for server, taken in times.items():
-            taken += [
-                await _call(session, server, workload, workload.pieces[0]) for _ in range(20 if server.slow else 300)
-            ]
-    percentiles = [quantiles(taken, n=100) for taken in times.values()]
-    for rank in (50, 99):
-        added = (each[rank - 1] - percentiles[0][rank - 1] for each in percentiles[1:])
-        _row(f"Added latency, p{rank} (ms)", (f"{seconds * 1e3:.2f}" for seconds in added))
-
-
-async def _measure(upstream: Server, servers: dict[str, Server], rounds: int, only: str) -> None:
-    async def choose(title: str) -> None:
-        (await session.put(f"{upstream.url}/workload", data=title)).release()
-
-    _row("CPU in µs, and over nginx's", servers)
-    print("|---|" + "--:|" * len(servers))
-    # Connections outlast the other proxies' rounds, or whystop's figures would include its TLS handshakes.
-    connector = aiohttp.TCPConnector(limit=0, keepalive_timeout=600, ssl=ssl.create_default_context())
+async def _measure(upstream: Server, servers: Servers, rounds: int, only: str) -> None:
+    main, others = ([each for each in workloads if only in each.title] for workloads in (MAIN, OTHERS))
+    connector = aiohttp.TCPConnector(limit=0, keepalive_timeout=3, ssl=ssl.create_default_context())
     async with aiohttp.ClientSession(connector=connector, auto_decompress=False) as session:
-        for title in _WORKLOADS:
-            if only in title:
-                await choose(title)
-                await _compare_cpu(session, servers, title, rounds)
-        await choose(_MAIN[0])
-        await _compare_latency(session, servers, upstream)
-    _row("Memory at start (MB)", (f"{server.idle_megabytes:.0f}" for server in servers.values()))
-    _row("Memory at the peak (MB)", (f"{megabytes(server.pid, 'VmHWM'):.0f}" for server in servers.values()))
-    _row("Start-up (s)", (f"{server.start_seconds:.2f}" for server in servers.values()))
+        client = Client(session, upstream, rounds)
+        columns = [await client.compare_cpu(servers, workload) for workload in main]
+        _heading("CPU in µs (and over Envoy's)", [workload.title for workload in main])
+        for name in servers:
+            _row(name, (_cell(costs, name, "Envoy") for costs in columns))
+
+        latencies = await client.compare_latency(servers, MAIN[0])
+        await asyncio.sleep(_TRIM_SECONDS)
+        _heading("", ["Added latency, p50 (ms)", "p99 (ms)", "Memory after traffic (MB)", "Peak (MB)", "Start-up (s)"])
+        for name, server in servers.items():
+            memory = (f"{server.megabytes(field):.0f}" for field in ("VmRSS", "VmHWM"))
+            _row(name, [*(f"{added:.2f}" for added in latencies[name]), *memory, f"{server.start_seconds:.2f}"])
+
+        versatile = {name: server for name, server in servers.items() if server.takes_any_call}
+        _heading("CPU in µs (and over nginx's)", list(versatile))
+        for workload in others:
+            costs = await client.compare_cpu(versatile, workload)
+            _row(workload.title, (_cell(costs, name, "nginx") for name in costs))
+    for server in servers.values():
+        server.check_log()
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("proxies", nargs="*", metavar="PROXY", help=f"by default, all of: {', '.join(CONTENDERS)}")
     parser.add_argument("--rounds", type=int, default=3, help="the median is shown")
     parser.add_argument("--only", default="", metavar="TEXT", help="run the workloads whose title holds this")
-    parser.add_argument("--tls", action="store_true", help="reach the upstream over HTTPS")
-    parser.add_argument("--litellm", metavar="PROGRAM", help="also measure this litellm")
+    parser.add_argument("--plain", action="store_true", help="reach the upstream over HTTP instead of HTTPS")
     arguments = parser.parse_args()
+    if unknown := set(arguments.proxies) - set(CONTENDERS):
+        parser.error(f"no such proxy: {', '.join(sorted(unknown))}")
+    namespace.enter()
     os.sched_setaffinity(0, OTHER_CORES)
-    with tempfile.TemporaryDirectory() as name, ExitStack() as stack:
-        folder = Path(name)
-        upstream = start_upstream(stack, folder, tls=arguments.tls)
-        servers = start_all(stack, folder, upstream.url, arguments.litellm)
-        uvloop.run(_measure(upstream, servers, arguments.rounds, arguments.only))
+    with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
+        bench = Bench(stack, Path(folder), tls=not arguments.plain)
+        servers = {name: CONTENDERS[name](bench) for name in arguments.proxies or CONTENDERS}
+        uvloop.run(_measure(bench.upstream, servers, arguments.rounds, arguments.only))
 
 
 if __name__ == "__main__":

@@ -7,9 +7,9 @@ import time
 from contextlib import suppress
 
 import uvloop
-from aiohttp import web
+from aiohttp import WSMsgType, web
 
-from benchmarks.workloads import workloads
+from benchmarks.workloads import MAIN, OTHERS
 
 _HEADERS = {
     "x-request-id": "req_0123456789abcdef0123456789abcdef",
@@ -31,8 +31,8 @@ async def _tell_the_time(request: web.Request) -> web.StreamResponse:
 
 
 def make_app() -> web.Application:
-    by_name = workloads()
-    current = next(iter(by_name.values()))
+    by_name = {workload.title: workload for workload in (*MAIN, *OTHERS)}
+    current = MAIN[0]
 
     async def choose(request: web.Request) -> web.Response:
         nonlocal current
@@ -58,14 +58,32 @@ def make_app() -> web.Application:
             request.transport.write(b"".join([b"%x\r\n%b\r\n" % (len(piece), piece) for piece in current.pieces]))
         return response
 
+    async def converse(request: web.Request) -> web.StreamResponse:
+        socket = web.WebSocketResponse()
+        await socket.prepare(request)
+        for piece in current.pieces:
+            await socket.receive()
+            await asyncio.sleep(current.pace)
+            await socket.send_frame(piece, WSMsgType.TEXT)
+        await socket.receive()  # the client closes
+        return socket
+
     async def discard(request: web.Request) -> web.Response:
         async for _ in request.content.iter_any():
             pass
         return web.Response(body=current.pieces[0], content_type="application/json")
 
     app = web.Application(client_max_size=1 << 24)
-    app.add_routes([web.get("/clock", _tell_the_time), web.post("/discard/{path:.*}", discard)])
-    app.add_routes([web.put("/workload", choose), web.post("/v1/traces", collect), web.post("/{path:.*}", answer)])
+    app.add_routes(
+        [
+            web.put("/workload", choose),
+            web.get("/clock", _tell_the_time),
+            web.get("/v1/realtime", converse),
+            web.post("/v1/traces", collect),
+            web.post("/discard/{path:.*}", discard),
+            web.post("/{path:.*}", answer),
+        ]
+    )
     return app
 
 

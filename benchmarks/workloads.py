@@ -5,7 +5,7 @@ import json
 import random
 from base64 import b64encode
 from dataclasses import dataclass
-from functools import cache
+from functools import cached_property
 from typing import Any
 
 _WORDS = [
@@ -45,6 +45,7 @@ _CHAT_USAGE = {
 
 @dataclass(frozen=True)
 class Workload:
+    title: str
     path: str
     request: bytes
     pieces: list[bytes]  # more than one make a stream, each written by itself
@@ -53,6 +54,14 @@ class Workload:
     pace: float = 0  # seconds between events
     per_event: bool = False  # the unit of work; otherwise a call
     coding: str | None = None
+    socket: bool = False  # the pieces are WebSocket messages, and the request is sent before each
+
+    @cached_property
+    def reply(self) -> bytes:
+        return b"".join(self.pieces)
+
+    def request_for(self, model: str) -> bytes:
+        return self.request.replace(b"gpt-4o", model.encode())
 
 
 def _text(words: int) -> str:
@@ -86,13 +95,35 @@ def _chat_stream(deltas: list[dict[str, Any]], finish_reason: str) -> list[bytes
     return [*(event(delta, None) for delta in deltas), event({}, finish_reason, usage=_CHAT_USAGE), b"data: [DONE]\n\n"]
 
 
+def _text_stream(events: int) -> list[bytes]:
+    return _chat_stream([{"content": _text(1)} for _ in range(events - 2)], "stop")
+
+
+def _json_in_fragments(fragments: int) -> list[str]:
+    rows = [{"id": number, "done": False, "note": _text(4)} for number in range(fragments // 14)]
+    text = json.dumps({"rows": rows})
+    return [text[start : start + 4] for start in range(0, len(text), 4)]
+
+
+def _json_stream(fragments: int) -> list[bytes]:
+    return _chat_stream([{"content": part} for part in _json_in_fragments(fragments)], "stop")
+
+
+def _sound() -> str:
+    """100 ms of it."""
+    return b64encode(_random.randbytes(4800)).decode()
+
+
+def _spoken_turn(messages: int) -> list[bytes]:
+    sound = {"type": "response.output_audio.delta", "response_id": "resp_1", "delta": _sound()}
+    done = {"id": "resp_1", "status": "completed", "usage": {"input_tokens": 250, "output_tokens": 200}}
+    events = [{"type": "response.created", "response": {"id": "resp_1"}}, *[sound] * (messages - 2)]
+    return [_json(event) for event in (*events, {"type": "response.done", "response": done})]
+
+
 def _anthropic_tool_stream(fragments: int) -> list[bytes]:
     message = {"id": "msg_1", "model": "claude-sonnet-4-5", "content": [], "usage": {"input_tokens": 250}}
-    arguments = json.dumps({"path": "a.py", "text": _text(fragments)})
-    size = len(arguments) // fragments + 1
-    deltas = [
-        {"type": "input_json_delta", "partial_json": arguments[n : n + size]} for n in range(0, len(arguments), size)
-    ]
+    deltas = [{"type": "input_json_delta", "partial_json": part} for part in _json_in_fragments(fragments)]
     events: list[dict[str, Any]] = [
         {"type": "message_start", "message": message},
         {"type": "content_block_start", "index": 0, "content_block": {"type": "tool_use", "id": "t", "name": "write"}},
@@ -103,24 +134,27 @@ def _anthropic_tool_stream(fragments: int) -> list[bytes]:
     return [_event(event) for event in events]
 
 
-@cache
-def workloads() -> dict[str, Workload]:
-    def text_stream(events: int) -> list[bytes]:
-        return _chat_stream([{"content": _text(1)} for _ in range(events - 2)], "stop")
+_ANSWER = [_chat_answer(_text(105))]
+_ASKED, _STREAMED = chat_request(2), chat_request(2, stream=True)
+_FOR_JSON = chat_request(2, stream=True, response_format={"type": "json_object"})
+_WITH_TOOLS = chat_request(2, stream=True, tools=[{"name": "write", "description": _text(40)}])
+_SPEECH = _json({"type": "input_audio_buffer.append", "audio": _sound()})
+_PACED: dict[str, Any] = {"calls": 100, "at_once": 100, "pace": 0.02, "per_event": True}
+_BURST: dict[str, Any] = {"calls": 320, "at_once": 8, "per_event": True}
 
-    answer = _chat_answer(_text(105))
-    image = _chat_answer(b64encode(_random.randbytes(6_000_000)).decode())
-    asked, streamed = chat_request(2), chat_request(2, stream=True)
-    paced: dict[str, Any] = {"calls": 100, "at_once": 100, "pace": 0.02, "per_event": True}
-    return {
-        "Unary call: 2 KB in, 1 KB out": Workload(_CHAT, asked, [answer], calls=6400),
-        "Agent call: 400 KB in, 20 events out": Workload(
-            _CHAT, chat_request(400, stream=True), text_stream(20), 640, 8, 0.001
-        ),
-        "Event, paced: 100 streams at 50 a second": Workload(_CHAT, streamed, text_stream(100), **paced),
-        "Event, in a burst of 1,000": Workload(_CHAT, streamed, text_stream(1000), 160, 8, per_event=True),
-        "Tool-call event, paced": Workload("/v1/messages", streamed, _anthropic_tool_stream(100), **paced),
-        "Unary call, gzip": Workload(_CHAT, asked, [gzip.compress(answer, mtime=0)], 6400, coding="gzip"),
-        "4 MB prompt": Workload(_CHAT, chat_request(4000), [answer], 64, 4),
-        "8 MB answer": Workload(_CHAT, asked, [image], 48, 4),
-    }
+MAIN = [
+    Workload("Unary call", _CHAT, _ASKED, _ANSWER, calls=6400),
+    Workload("400 KB call", _CHAT, chat_request(400, stream=True), _text_stream(20), 640, at_once=8, pace=0.001),
+    Workload("Paced event", _CHAT, _STREAMED, _text_stream(100), **_PACED),
+    Workload("Burst event", _CHAT, _STREAMED, _text_stream(1000), **_BURST),
+]
+OTHERS = [
+    Workload("Unary call, gzip", _CHAT, _ASKED, [gzip.compress(_ANSWER[0], mtime=0)], 6400, coding="gzip"),
+    Workload("Tool-call event, paced", "/v1/messages", _WITH_TOOLS, _anthropic_tool_stream(100), **_PACED),
+    Workload("Tool-call event, burst", "/v1/messages", _WITH_TOOLS, _anthropic_tool_stream(1000), **_BURST),
+    Workload("JSON event, burst", _CHAT, _FOR_JSON, _json_stream(1000), **_BURST),
+    Workload("Text event with tools offered, burst", _CHAT, _WITH_TOOLS, _text_stream(1000), **_BURST),
+    Workload("WebSocket audio, 100 ms each way", "/v1/realtime", _SPEECH, _spoken_turn(100), socket=True, **_PACED),
+    Workload("4 MB prompt", _CHAT, chat_request(4000), _ANSWER, 64, at_once=4),
+    Workload("8 MB answer", _CHAT, _ASKED, [_chat_answer(b64encode(_random.randbytes(6_000_000)).decode())], 48, 4),
+]

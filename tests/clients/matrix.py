@@ -17,10 +17,10 @@ from pathlib import Path
 
 import trustme
 
-from tests.clients import namespace
 from tests.clients.catalogue import CLIENTS, ENVIRONMENT, TOOLS
 from tests.clients.stand_in import TLS_HOSTS, standing_in
 from tests.rig.process import WHYSTOP, serve
+from tools import namespace
 
 _PATIENCE = 90
 _MOST_SHOWN = 8  # differences
