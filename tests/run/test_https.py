@@ -1,5 +1,6 @@
 """HTTPS under `run`: what is read, and that the rest works as it does without whystop."""
 
+import hashlib
 import select
 import shutil
 import socket
@@ -164,6 +165,40 @@ for cafile in None, *[{authority.file!r}] * 4:
     result = run("--watch", "localhost", "--ca-file", authority.file, *python(code))
     statuses = result.stdout.split()
     assert (statuses[:2], statuses[-1]) == (["200", "rejected"], "200")
+
+
+def test_a_client_that_checks_a_pin_after_the_handshake_is_tunnelled(authority):
+    certificate, tls = authority.issuer.issue_cert("localhost"), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    certificate.configure_cert(tls)
+    pin = hashlib.sha256(ssl.PEM_cert_to_DER_cert(certificate.cert_chain_pems[0].bytes().decode())).hexdigest()
+    with scripted(tls=tls) as upstream:
+        code = f"""import urllib3
+proxy = urllib3.util.parse_url(os.environ["HTTPS_PROXY"])
+password = urllib3.make_headers(proxy_basic_auth=proxy.auth)
+pool = urllib3.ProxyManager(proxy.url, proxy_headers=password, assert_fingerprint={pin!r}, retries=False)
+for _ in range(5):
+    try: print(pool.request("POST", "https://localhost:{upstream.port}{CHAT}").status)
+    except urllib3.exceptions.HTTPError: print("rejected")"""
+        result = run("--watch", "localhost", *python(code), env={"SSL_CERT_FILE": authority.file})
+    statuses = result.stdout.split()
+    assert (statuses[0], statuses[-1]) == ("rejected", "200"), result.stderr
+    assert "went unread: a client rejected this run's certificate" in result.stderr
+
+
+def test_a_connection_that_is_only_tested_hides_no_later_call(server, authority):
+    code = f"""{ISSUER}
+def leave(connection, *_):
+    connection.connect()
+    import select; select.select([connection.sock], [], [])  # for the session tickets, which end the handshake
+    connection.close()
+    raise ssl.SSLCertVerificationError
+request = http.client.HTTPSConnection.request
+for http.client.HTTPSConnection.request in leave, request, leave, request:
+    issuer("localhost", {server.port})
+"""
+    result = run("--watch", "localhost", "--ca-file", authority.file, *python(code))
+    assert result.stdout.split() == ["rejected", "whystop", "rejected", "whystop"]
+    assert "unread" not in result.stderr
 
 
 def test_grpc_works_on_a_watched_host(authority):

@@ -2,6 +2,7 @@
 
 import asyncio
 import ssl
+from contextlib import suppress
 from typing import NamedTuple
 
 from yarl import URL
@@ -13,6 +14,8 @@ from whystop.run.destinations import Destinations
 from whystop.run.handshakes import ClientHello, asks_for_certificate, read_hello
 from whystop.run.unread import Unread, Why
 from whystop.run.watch_list import Host
+
+_JUDGING_SECONDS = 3.0  # a client that hangs up later has only left a spare connection unused
 
 
 class _Caller(NamedTuple):
@@ -29,7 +32,7 @@ class Interceptor:
         self._unread = unread
         self._timeout = timeout
         self._trials: dict[Host, asyncio.Task[Why | None]] = {}
-        self._trusting: set[_Caller] = set()
+        self._trusted_last_time: dict[_Caller, bool] = {}
         self._rejecting: set[_Caller] = set()
 
     async def open(self, client: Opening, url: URL) -> Opening | None:
@@ -78,19 +81,30 @@ class Interceptor:
         return Why.CLIENT_CERTIFICATE if asks else None
 
     async def _shake_hands(self, client: Opening, caller: _Caller) -> Opening:
+        """Many clients reject a certificate by hanging up, which is also how a call is cancelled."""
         if client.transport.is_closing():
             raise ConnectionResetError
-        had_trusted = caller in self._trusting
+        trusted = self._trusted_last_time.get(caller)
+        gets_another_try = trusted is True
         try:
             inside = await client.start_tls(self._authority.context_for(caller.host.name))
+            # A client that pins a key checks it only now, and one that only tests the connection also leaves now.
+            gets_another_try = trusted is not False
+            await _until_accepted(inside)
         except OSError as error:
-            # Node and asyncio reject a certificate by hanging up, which is also how a call is cancelled.
-            # So a caller that has trusted us before gets one more try.
-            self._trusting.discard(caller)
-            if isinstance(error, ssl.SSLError) or not had_trusted:
+            self._trusted_last_time[caller] = False
+            if isinstance(error, ssl.SSLError) or not gets_another_try:
                 self._rejecting.add(caller)
                 self._unread.note_watched(caller.host, Why.REJECTED)
             raise
-        self._trusting.add(caller)
+        self._trusted_last_time[caller] = True
         self._rejecting.discard(caller)
         return inside
+
+
+async def _until_accepted(inside: Opening) -> None:
+    """Until the client sends a request, or has stayed for a while. Raises OSError if it hangs up first."""
+    if not inside.received:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_JUDGING_SECONDS):
+                await inside.read_more()
