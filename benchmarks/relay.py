@@ -115,7 +115,8 @@ class Client:
 
 async def _measure(upstream: Server, servers: Servers, rounds: int, only: str) -> None:
     main, others = ([each for each in workloads if only in each.title] for workloads in (MAIN, OTHERS))
-    connector = aiohttp.TCPConnector(limit=0, keepalive_timeout=3, ssl=ssl.create_default_context())
+    # Connections outlast the other proxies' rounds, or whystop's figures would include its TLS handshakes.
+    connector = aiohttp.TCPConnector(limit=0, keepalive_timeout=600, ssl=ssl.create_default_context())
     async with aiohttp.ClientSession(connector=connector, auto_decompress=False) as session:
         client = Client(session, upstream, rounds)
         columns = [await client.compare_cpu(servers, workload) for workload in main]
