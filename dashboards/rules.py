@@ -104,7 +104,7 @@ def _sidecars() -> list[Rule]:
             "WhystopReaderBug",
             selector(FAULTS, 'fault="bug"') + " > 0",
             "The sidecar's reader raised an exception.",
-            f"{_SERVICE}: reading {{{{ $labels.dialect }}}} failed. Calls were relayed. Report the trace on stderr.",
+            f"{_SERVICE}: reading {{{{ $labels.dialect }}}} failed. Calls were relayed. Report its line on stderr.",
         ),
         _alert(
             "WhystopNewUnmappedValue",

@@ -1,4 +1,4 @@
-"""Rewrites the generated tables in docs/ from the code: python -m tools.pages"""
+"""Rewrites the generated tables in docs/reasons.md from the code: python -m tools.pages"""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -11,7 +11,7 @@ from whystop.stops.signatures import Outcome, Signature
 from whystop.stops.table import STOP_VALUES
 from whystop.stops.vocabulary import ErrorKind, Reason
 
-PAGES = [Path(__file__).parents[1] / "docs" / name for name in ("reasons.md", "errors.md")]
+PAGE = Path(__file__).parents[1] / "docs" / "reasons.md"
 _GENERATED = re.compile(r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
 
 
@@ -59,5 +59,4 @@ def with_current_tables(page: str) -> str:
 
 
 if __name__ == "__main__":
-    for path in PAGES:
-        path.write_text(with_current_tables(path.read_text(encoding="utf-8")), encoding="utf-8")
+    PAGE.write_text(with_current_tables(PAGE.read_text(encoding="utf-8")), encoding="utf-8")

@@ -243,7 +243,7 @@ spec:
       annotations:
         summary: The sidecar's reader raised an exception.
         description: '{{ if $labels.service }}Service {{ $labels.service | printf "%q" }}{{ else }}Job {{ $labels.job }}{{
-          end }}: reading {{ $labels.dialect }} failed. Calls were relayed. Report the trace on stderr.'
+          end }}: reading {{ $labels.dialect }} failed. Calls were relayed. Report its line on stderr.'
         runbook: docs/alerts.md#whystopreaderbug
     - alert: WhystopNewUnmappedValue
       expr: |-

@@ -1,7 +1,7 @@
-"""What docs/metrics.md says."""
+"""What docs/telemetry.md says."""
 
 import re
 from pathlib import Path
 
-TEXT = (Path(__file__).parents[2] / "docs/metrics.md").read_text()
+TEXT = (Path(__file__).parents[2] / "docs/telemetry.md").read_text()
 QUERIES = dict(re.findall(r"```promql\n# ([^\n]+)\n(.*?)```", TEXT, re.DOTALL))  # by their opening comments

@@ -1,4 +1,4 @@
-"""How providers word and code their errors. docs/errors.md is generated from these tables."""
+"""How providers word and code their errors. docs/reasons.md shows these tables."""
 
 from typing import NamedTuple
 

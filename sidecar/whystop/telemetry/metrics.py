@@ -1,4 +1,4 @@
-"""Metrics about the calls. docs/metrics.md describes them; their names and labels are a public contract."""
+"""Metrics about the calls. docs/telemetry.md describes them; their names and labels are a public contract."""
 
 from collections import Counter as Tally
 from collections.abc import Iterable
