@@ -144,12 +144,18 @@ def test_another_chart_gets_the_sidecar_and_base_urls_and_no_policy(application)
 
     from_kustomize = container_of(pod_of("example")) | {"image": "whystop:2"}
     from_kustomize["env"] = [variable for variable in from_kustomize["env"] if variable["name"] != "WHYSTOP_ROUTE"]
+    from_kustomize["securityContext"] = from_kustomize["securityContext"] | {"runAsUser": 65532}  # not the pod's root
     assert comparable(container_of(pod)) == comparable(from_kustomize)
     assert env_of(container_of(pod, "app")) == {
         "OPENAI_BASE_URL": "http://127.0.0.1:8484/openai/v1",
         "ANTHROPIC_BASE_URL": "http://127.0.0.1:8484/anthropic",
     }
     assert "MutatingAdmissionPolicy" in by_kind(render("--set", "whystop.injection.enabled=true", chart=application))
+
+
+def test_another_chart_leaves_the_user_to_openshift(application):
+    [pod] = render("--api-versions", "security.openshift.io/v1", chart=application)
+    assert "runAsUser" not in container_of(pod)["securityContext"]
 
 
 def test_another_chart_is_told_of_a_misspelt_provider(application):

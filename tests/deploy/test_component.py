@@ -72,3 +72,17 @@ def test_a_grace_period_is_raised_but_never_cut(kind, tmp_path):
 
     expected = {f"after-{seconds}": max(seconds, least) for seconds in own} | {"unset": least}
     assert {name: pod_spec(item)[GRACE] for name, item in built.items()} == expected
+
+
+@pytest.mark.parametrize("kind", ["Deployment", "CronJob"])
+def test_the_sidecar_never_inherits_root(kind, tmp_path):
+    contexts = {"root": {"runAsUser": 0}, "user": {"runAsUser": 1000}, "group": {"fsGroup": 0}}
+    labels = {"whystop": "enabled"}
+    workloads = [workload(kind, name, labels, securityContext=context) for name, context in contexts.items()]
+
+    built = with_component(tmp_path, [*workloads, workload(kind, "unset", labels)])
+
+    pods = {name: pod_spec(item) for name, item in built.items()}
+    users = {name: pod["initContainers"][0]["securityContext"].get("runAsUser") for name, pod in pods.items()}
+    assert users == {"root": 65532, "user": None, "group": None, "unset": None}
+    assert {name: pods[name]["securityContext"] for name in contexts} == contexts

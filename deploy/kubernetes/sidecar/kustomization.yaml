@@ -34,3 +34,21 @@ patches:
   - target: {labelSelector: own-grace}
     patch: |-
       - {op: remove, path: /metadata/labels/own-grace}
+
+  # The sidecar would inherit a pod's user 0, and runAsNonRoot would then keep the whole pod from starting.
+  # Other pods are given no user, because OpenShift refuses one that it did not choose.
+  - target: {kind: Deployment|StatefulSet|DaemonSet|ReplicaSet|Job, labelSelector: whystop=enabled}
+    patch: |-
+      - {op: copy, from: /spec/template/spec/securityContext/runAsUser, path: /metadata/labels/own-user}
+  - target: {kind: CronJob, labelSelector: whystop=enabled}
+    patch: |-
+      - {op: copy, from: /spec/jobTemplate/spec/template/spec/securityContext/runAsUser, path: /metadata/labels/own-user}
+  - target: {kind: Deployment|StatefulSet|DaemonSet|ReplicaSet|Job, labelSelector: own-user=0}
+    patch: |-
+      - {op: add, path: /spec/template/spec/initContainers/0/securityContext/runAsUser, value: 65532}
+  - target: {kind: CronJob, labelSelector: own-user=0}
+    patch: |-
+      - {op: add, path: /spec/jobTemplate/spec/template/spec/initContainers/0/securityContext/runAsUser, value: 65532}
+  - target: {labelSelector: own-user}
+    patch: |-
+      - {op: remove, path: /metadata/labels/own-user}

@@ -11,6 +11,7 @@ spec:
     spec:
       # Covers the shutdown grace, the final scrape, the flush and a preStop pause.
       terminationGracePeriodSeconds: 660
+      securityContext: {} # the kustomization looks in it for the pod's user
       initContainers:
         - name: whystop
           image: whystop:local

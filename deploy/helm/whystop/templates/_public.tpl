@@ -2,7 +2,12 @@
 
 {{/* An item of initContainers: include "whystop.sidecar" .Subcharts.whystop */}}
 {{- define "whystop.sidecar" -}}
-{{- include "whystop.sidecarContainer" . | fromYaml | list | toYaml -}}
+{{- $container := include "whystop.sidecarContainer" . | fromYaml -}}
+{{- /* We cannot see whether the pod runs as user 0, which the sidecar must not inherit. OpenShift chooses the user. */ -}}
+{{- if not (.Capabilities.APIVersions.Has "security.openshift.io/v1") -}}
+{{- $_ := set $container.securityContext "runAsUser" 65532 -}}
+{{- end -}}
+{{- list $container | toYaml -}}
 {{- end -}}
 
 {{/* Items of env: include "whystop.baseUrls" (list "openai" "anthropic") */}}
