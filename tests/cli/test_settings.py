@@ -65,6 +65,12 @@ def test_flags_come_before_variables_and_variables_before_the_file(tmp_path):
     assert [call.target for call in upstream.calls] == ["/file/", "/variable/", "/flag/"]
 
 
+@pytest.mark.parametrize("label", ["bill", "session_id", "service", "side"])
+def test_a_label_that_the_first_release_took_is_still_free(tmp_path, label):
+    (tmp_path / "first.toml").write_text(f'[label_headers]\n{label} = "x-own"')
+    assert load_settings({}, tmp_path / "first.toml").attribution.label_headers == {label: "x-own"}
+
+
 def test_a_file_saved_on_windows_reads_the_same(tmp_path):
     (config := tmp_path / "c.toml").write_bytes(
         b'\xef\xbb\xbfca_file = "ca.pem"\r\n[routes]\r\na = " http://a.example/ "'

@@ -151,6 +151,12 @@ def test_both_anthropic_clients_are_read_behind_a_gateway(upstream, base):
     assert [call.target for call in upstream.calls[-2:]] == ["/gateway/v1/messages"] * 2
 
 
+def test_a_gateway_with_a_version_of_its_own_gets_no_v1(upstream):
+    with serve(None, "--route", f"anthropic={upstream.url}/api/v2") as sidecar:
+        sidecar.call("/anthropic/messages", {})
+    assert upstream.calls[-1].target == "/api/v2/messages"
+
+
 def test_an_upload_at_the_root_needs_a_gemini_route(mounted):
     assert mounted.call("/upload/v1beta/files").status == 404
 

@@ -21,7 +21,7 @@ _OWN_NAMES = {
     *("type", "outcome", "limit", "le", "job", "instance"),
     *Generation.__struct_fields__,
     *Stop.__struct_fields__,
-}
+} - {"origin", "stop", "stops", "ended_at", "bill"}  # no output shows these
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ V1 = "/v1"
 # Google's Python SDK drops its project, its paths and its token unless the base URL ends like one of Google's.
 VERTEX_ENDING = "/aiplatform.googleapis.com"
 _WITHOUT_V1 = re.compile(r"/(messages|files|skills)([/?]|$)")
+_ANY_VERSION = re.compile(r"/v\d\w*$")
 _GEMINI_UPLOAD = re.compile(r"/upload/v1\w*/")
 
 
@@ -45,9 +46,10 @@ class Route:
         if self.name != "anthropic":
             return target
         # Anthropic's SDK adds /v1 to its base URL, and the AI SDK expects to find it there.
-        if self.url.raw_path.rstrip("/").endswith(V1):
+        base = self.url.raw_path.rstrip("/")
+        if base.endswith(V1):
             return _without_segment(target, V1)
-        return V1 + target if _WITHOUT_V1.match(target) else target
+        return V1 + target if _WITHOUT_V1.match(target) and not _ANY_VERSION.search(base) else target
 
     def claims(self, target: str) -> bool:
         """For the second step of an upload, Google's Node SDK keeps only the host of its base URL."""
