@@ -195,6 +195,20 @@ def test_a_refusal_over_grpc_is_named_too(upstream):
     assert all(f"{env['OTEL_EXPORTER_OTLP_ENDPOINT']} (gRPC status UNAUTHENTICATED)" in line for line in said)
 
 
+@pytest.mark.parametrize("transport", ["http", "grpc"])
+def test_an_application_in_our_process_still_hears_from_its_own_exporter(tmp_path, transport):
+    (tmp_path / "test_app.py").write_text(f"""
+from opentelemetry.exporter.otlp.proto.{transport}.trace_exporter import OTLPSpanExporter
+def test_export(caplog):
+    assert OTLPSpanExporter(timeout=1).export([]).name == "FAILURE"
+    assert "Failed to export" in caplog.text
+""")
+    command = [sys.executable, "-m", "pytest", "-p", "whystop.pytest_plugin", "--whystop"]
+    env = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "OTEL_EXPORTER_OTLP_ENDPOINT": f"http://127.0.0.1:{free_port()}"}
+    done = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True, timeout=120)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
 @pytest.mark.parametrize(
     ("variable", "value", "warning"),
     [

@@ -125,14 +125,17 @@ class _Session(requests.Session):
         return response
 
 
-def _note_grpc_status(record: logging.LogRecord) -> bool:
+def _is_anothers(record: logging.LogRecord) -> bool:
+    """We report our own exporters' failures ourselves. Under pytest, the application's exporters log here too."""
+    on_trouble = getattr(_exporting, "on_trouble", None)
+    if on_trouble is None:
+        return True
     for value in record.args or ():
         if isinstance(value, Enum):
-            _exporting.on_trouble(f"gRPC status {value.name}")
+            on_trouble(f"gRPC status {value.name}")
     return False
 
 
-# Added before that module is imported, so that it comes ahead of the module's own filter for repeated messages.
-logging.getLogger("opentelemetry.exporter.otlp.proto.grpc.exporter").addFilter(_note_grpc_status)
-# We report failures ourselves, with their endpoints.
-logging.getLogger("opentelemetry.exporter.otlp.proto.http").setLevel(logging.CRITICAL)
+# Added before those modules are imported, so that it comes ahead of their own filter for repeated messages.
+for _module in ("grpc.exporter", *(f"http.{module}" for module, _ in _EXPORTERS.values())):
+    logging.getLogger(f"opentelemetry.exporter.otlp.proto.{_module}").addFilter(_is_anothers)
