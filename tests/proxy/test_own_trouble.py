@@ -38,6 +38,8 @@ def test_a_malformed_request_is_counted(sidecar, malformed):
     with connect(sidecar, malformed) as sock:
         assert b" 400 " in read_until(sock, b"\r\n")
     assert eventually(lambda: count() - before) == 1
+    eventually(lambda: "a request got a 400: it is not strict HTTP/1.1" in sidecar.stderr())
+    assert "aiohttp" not in sidecar.stderr()
 
 
 def test_other_400s_are_not_counted_as_malformed(upstream):

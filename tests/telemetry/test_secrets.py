@@ -85,5 +85,6 @@ def test_no_secret_is_emitted():
             assert sidecar.stop() == 0
             emitted = [sidecar.stdout(), sidecar.stderr(), own_error.body.decode(), *pages, *map(str, exports)]
     assert len(spans_in(exports)) >= len(records)
-    assert "aiohttp" in emitted[1]
+    assert "a request got a 400" in emitted[1]
+    assert "warning in opentelemetry" in emitted[1]
     assert [text for text in emitted if MARKER in text] == []
