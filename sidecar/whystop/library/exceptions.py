@@ -116,7 +116,8 @@ def _rejection(error: BaseException) -> Rejection | None:
         metadata = response.get("ResponseMetadata") or {}
         body = {"type": field(response, "Error", "Code"), "message": field(response, "Error", "Message")}
         return Rejection(body, metadata.get("HTTPStatusCode"), metadata.get("HTTPHeaders") or {})
-    statuses = (field(response, "status_code"), *(field(error, name) for name in ("status_code", "status", "code")))
+    places = (response, "status_code"), (error, "status_code"), (error, "status"), (error, "code")
+    statuses = (field(*place) for place in places)  # one at a time, as aiohttp warns about `code`
     status = next((each for each in statuses if type(each) is int and (each == -1 or 200 <= each < 600)), None)
     body = field(error, "body") or field(error, "details") or field(error, "error")
     if status is not None and status >= 400:

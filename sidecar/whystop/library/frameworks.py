@@ -35,11 +35,12 @@ def completion_of(result: Any) -> Completion | None:
     return _from_litellm(result)
 
 
-def event_of(event: Any) -> Json | None:
-    """One piece of a framework's stream."""
-    if _is_langchain(event):
+def event_of(event: Any, kind: object) -> Json | None:
+    """One piece of a framework's stream. `kind` is its `type`, which is slow to look up where there is none."""
+    if kind in _LANGCHAIN_TYPES and _is_langchain(event):
         return {**_from_langchain(event), "usage": None}  # a piece counts only its own tokens
-    return (found := _from_litellm(event)) and found.document
+    found = None if kind else _from_litellm(event)
+    return found.document if found else None
 
 
 def _is_langchain(message: Any) -> bool:
@@ -48,7 +49,9 @@ def _is_langchain(message: Any) -> bool:
 
 def _messages_in(result: Any) -> list[Any]:
     if isinstance(result, list | tuple):
-        return [] if result and field(result[0], "type") == "AIMessageChunk" else list(result)
+        first = result[0] if result else None
+        is_a_conversation = field(first, "parts") is not None or field(first, "response_metadata") is not None
+        return list(result) if is_a_conversation and field(first, "type") != "AIMessageChunk" else []
     if callable(all_messages := field(result, "all_messages")):  # a run of pydantic-ai
         return list(all_messages())
     if isinstance(generations := field(result, "generations"), list) and generations:  # as LangChain's callbacks get
@@ -119,7 +122,7 @@ def _from_pydantic_ai(response: Any) -> Json:
 def _from_litellm(response: Any) -> Completion | None:
     """Its responses are Chat completions already, with the provider's value on the side."""
     choices = field(response, "choices")
-    if not isinstance(choices, list):
+    if not (isinstance(choices, list) and any(field(choice, "finish_reason") for choice in choices)):
         return None
     for choice in choices:
         if block_reason := field(choice, "provider_specific_fields", "block_reason"):

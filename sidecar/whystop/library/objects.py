@@ -80,11 +80,8 @@ def document_of(value: Any) -> bytes:
 
 def _unwrapped(event: Any) -> Any:
     """OpenAI's stream helper wraps each chunk, and frameworks have their own."""
-    if converted := event_of(event):
-        return converted
-    if isinstance(event, Mapping):
-        return event.get("chunk", event) if event.get("type") == "chunk" else event
-    return getattr(event, "chunk", event) if getattr(event, "type", None) == "chunk" else event
+    kind = field(event, "type")
+    return (field(event, "chunk") if kind == "chunk" else event_of(event, kind)) or event
 
 
 def _as_bytes(text: str | bytes | bytearray | memoryview) -> bytes:

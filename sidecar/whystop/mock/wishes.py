@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 
-from whystop.mock.answer import Json, Tool, Wishes
+from whystop.mock.answer import Failure, Json, RejectedError, Tool, Wishes
 from whystop.mock.fields import find, find_all, objects, text
 
 # Each setting, under every name that an API gives it.
@@ -50,8 +50,9 @@ _MOST_OBJECTS_TRIED = 20
 
 
 def read_wishes(body: Json) -> Wishes:
-    mode, names = _tool_choice(find(body, *_TOOL_CHOICE))
-    offered = objects(find(body, *_TOOLS))
+    choices = [each for each in find_all(body, *_TOOL_CHOICE) if each and isinstance(each, str | dict)]
+    mode, names = _tool_choice(choices[0] if choices else None)
+    offered = _offered(body)
     forced = bool(offered) and mode not in (*_OPEN_CHOICES, "none")
     has_result = bool(body.get("tool_results")) or _ends_with_a_result(objects(find(body, *_TURNS)))
     tools = [tool for entry in offered for tool in _functions(entry)]
@@ -68,15 +69,22 @@ def read_wishes(body: Json) -> Wishes:
         forces_call=forced,
         has_result=has_result,
         schema=_answer_schema(body),
-        old_style_call="functions" in body and "tools" not in body,
+        old_style_call=bool(body.get("functions")) and not body.get("tools"),
     )
+
+
+def _offered(body: Json) -> list[Json]:
+    lists = list(find_all(body, *_TOOLS))
+    if any(objects(tools) not in (tools, [tools]) for tools in lists):
+        raise RejectedError(Failure(400, "The tools must be a list of objects."))
+    return [entry for tools in lists for entry in objects(tools)]
 
 
 def _tool_choice(choice: object) -> tuple[str, list[object]]:
     """Its word, and the names that it narrows the tools to."""
     if not isinstance(choice, dict):
         return (text(choice) or "").lower(), []
-    choice = find(choice, "allowed_tools") or choice
+    choice = next(iter(objects(find(choice, "allowed_tools"))), choice)
     listed = find(choice, "tools", "allowed_function_names")
     named = listed if isinstance(listed, list) else [choice]
     names = [text(each) or find(each, "name", "function.name", "tool.name") for each in named]
@@ -121,9 +129,10 @@ def _answer_schema(body: Json) -> Json | None:
     inner = [found for each in formats for found in find_all(each, *_SCHEMA_IN_FORMAT)]
     if schema := next(filter(None, map(_schema, (*bare, *inner, *find_all(body, *_SCHEMA)))), None):
         return schema
-    words = [*find_all(body, *_MIME_TYPE, *_FORMAT, *_SCHEMA)]
+    words = [*find_all(body, *_MIME_TYPE, *_FORMAT)]
     words += [word for each in formats for word in find_all(each, "type", "mime_type")]
-    if any(word == {} or "json" in (text(word) or "").lower() for word in words):
+    has_any_schema = any(each != "" for each in find_all(body, *_SCHEMA))  # such as `{}`, or Ollama's "json"
+    if has_any_schema or any("json" in (text(word) or "").lower() for word in words):
         return _schema_in_prompt(body)
     return None
 
