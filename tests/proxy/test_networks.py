@@ -153,6 +153,11 @@ def test_http_proxy_gets_absolute_targets_unless_no_proxy_says_otherwise():
     ("no_proxy", "url", "direct"),
     [
         (".corp.example", "https://llm.corp.example", True),
+        ("localhost, *.corp.example", "https://llm.corp.example", True),
+        ("*.corp.example", "https://notcorp.example", False),
+        ("localhost,*", "https://llm.example", True),
+        ("192.0.2.7:8000,", "https://192.0.2.7:8000", True),
+        ("localhost,", "https://llm.example", False),
         ("corp.example", "https://notcorp.example", False),
         ("a.example, 192.0.2.0/24", "https://192.0.2.7:8000", True),
         ("192.0.2.0/24", "https://198.51.100.7", False),

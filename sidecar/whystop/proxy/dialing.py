@@ -36,13 +36,16 @@ def proxy_for(url: URL, proxies: Mapping[str, str]) -> URL | None:
     """
     kind = url.scheme if url.scheme in proxies else "all"
     proxy = proxies.get(kind)
-    if not proxy or proxy_bypass_environment(f"{url.host}:{url.port}", proxies):
+    if not proxy or any(_exempts(entry.strip(), url) for entry in proxies.get("no", "").split(",")):
         return None
-    for entry in proxies.get("no", "").split(","):
-        with suppress(ValueError):
-            if ipaddress.ip_address(url.host or "") in ipaddress.ip_network(entry.strip(" []"), strict=False):
-                return None
     return parse_url(proxy if "://" in proxy else f"http://{proxy}", f"{kind.upper()}_PROXY")
+
+
+def _exempts(no_proxy_entry: str, url: URL) -> bool:
+    """urllib knows neither networks nor `*.example.com`, which Node and Go take."""
+    with suppress(ValueError):
+        return ipaddress.ip_address(url.host or "") in ipaddress.ip_network(no_proxy_entry.strip("[]"), strict=False)
+    return bool(proxy_bypass_environment(f"{url.host}:{url.port}", {"no": no_proxy_entry.removeprefix("*.")}))
 
 
 class Dialer:

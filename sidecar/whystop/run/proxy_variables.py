@@ -59,7 +59,7 @@ def _hides_a_host(entry: str, watch_list: WatchList) -> bool:
     with suppress(UserError):
         if watch_list.has(Host.parse(entry.lstrip("*."), "NO_PROXY")._replace(plain=True)):
             return True
-    proxies = {"all": f"http://{_ANY_HOST}", "no": entry.replace("*.", ".")}
+    proxies = {"all": f"http://{_ANY_HOST}", "no": entry}
     return any(proxy_for(_sample(host, "https"), proxies) is None for host in watch_list.hosts)
 
 
