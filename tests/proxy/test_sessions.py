@@ -158,7 +158,7 @@ def test_an_upstream_that_drops_after_the_user_has_spoken(path):
 
 
 @both_apis
-@pytest.mark.parametrize(("reason", "kind"), [("", "server"), ("You exceeded your current quota, please", "quota")])
+@pytest.mark.parametrize(("reason", "kind"), [("", "server"), ("The daily limit is exceeded", "quota")])
 def test_an_upstream_that_closes_with_1011_after_the_user_has_spoken(path, reason, kind):
     with session(path) as (sidecar, user, model):
         start_speaking(path, user, model)
