@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.clients import namespace
+from tools import namespace
 
 namespace.enter()
 sys.exit(pytest.main([*map(str, sorted(Path(__file__).parent.glob("test_*.py"))), *sys.argv[1:]]))

@@ -89,7 +89,8 @@ def _tool_choice(choice: object) -> tuple[str, list[object]]:
     named = listed if isinstance(listed, list) else [choice]
     names = [text(each) or find(each, "name", "function.name", "tool.name") for each in named]
     converse = next((word for word in ("any", "tool") if word in choice), None)
-    return (text(find(choice, "mode", "type", "name")) or converse or "").lower(), names
+    words = filter(None, map(text, find_all(choice, "mode", "type", "name")))
+    return next(words, converse or "").lower(), names
 
 
 def _functions(entry: Json) -> Iterator[Tool]:
