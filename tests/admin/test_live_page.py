@@ -1,4 +1,7 @@
 import json
+import os
+import pty
+import subprocess
 import urllib.error
 from functools import partial
 
@@ -6,9 +9,10 @@ import pytest
 
 from tests.admin.browser import chromium
 from tests.rig.client import connect, post
-from tests.rig.process import patched, serve
+from tests.rig.process import WHYSTOP, patched, serve
 from tests.rig.programs import eventually
 from tests.rig.upstream import CHAT, answer, response, scripted
+from tests.run.running import ENVIRONMENT
 from whystop.admin.recent import PAGE
 from whystop.stops.guidance import MEANINGS, REMEDIES
 from whystop.stops.vocabulary import Reason
@@ -117,6 +121,15 @@ def test_the_page_goes_from_base_urls_to_live_traffic_to_gone_and_back(browser):
             shows(browser, "#calls bdi", ["new"])
             assert not browser.texts("#notice, .held, .details")
     assert not browser.seen("Runtime.exceptionThrown")
+
+
+def test_under_run_the_empty_page_asks_for_no_base_url(browser):
+    screen, terminal = pty.openpty()  # only a terminal is told the page's address
+    command = [*WHYSTOP, "run", "--", "cat"]
+    with open(screen) as said, subprocess.Popen(command, stdin=subprocess.PIPE, stderr=terminal, env=ENVIRONMENT):
+        browser.open(said.readline().split()[-1])
+        shows(browser, "#connect", ["No calls yet Your command's LLM calls will appear here."])
+    os.close(terminal)
 
 
 def test_a_wrong_path_and_a_failed_first_call_leave_the_base_urls_on_top(browser):

@@ -39,7 +39,9 @@ function drawConnecting({ base_urls: routes, totals, in_flight: inFlight, refusa
   const isUnused = !totals.calls && !inFlight && !Object.keys(refusals).length;
   const isWaiting = !totals.calls && inFlight > 0;
   draw("connect-title", isUnused ? "No calls yet" : isWaiting ? `${counted(inFlight, "request")} in flight` : "Base URLs");
-  draw("invitation", isWaiting && "A call is listed when it ends. ", routes.length > 0 && "Give your application one of these base URLs.");
+  // Under `whystop run` there are no base URLs, and the application is already connected.
+  const invitation = routes.length ? "Give your application one of these base URLs." : isUnused && "Your command's LLM calls will appear here.";
+  draw("invitation", isWaiting && "A call is listed when it ends. ", invitation);
   draw(
     "base-urls",
     routes.map(({ variable, url, upstream }) => {
@@ -47,7 +49,7 @@ function drawConnecting({ base_urls: routes, totals, in_flight: inFlight, refusa
       return el("div.line", el("code", text), el("small", `to ${upstream}`), copyButton(text, text));
     }),
   );
-  byId("try-demo").hidden = !isUnused;
+  byId("try-demo").hidden = !isUnused || !routes.length;
   byId("connect").hidden = !routes.length && !isUnused && !isWaiting;
   // Until a call has got through, the base URL is the first thing to check.
   byId("connect").classList.toggle("first", mappings.every((row) => row.reason === "error"));
