@@ -283,3 +283,9 @@ BUSY = "conversation_already_has_active_response"
 def test_realtime_failures_before_a_response_exists(pieces, expected):
     found = converse(REALTIME, *pieces).records
     assert [each["error_type"] if each["reason"] == "error" else each["reason"] for each in found] == expected
+
+
+def test_a_live_session_that_is_closed_for_its_quota():
+    closing = False, socket_frame((1011).to_bytes(2) + b"You exceeded your current quota, please check", 0x88)
+    [record] = converse(LIVE, ASK, closing).records
+    assert (record["error_kind"], record["advice"]) == ("quota", None)

@@ -198,6 +198,7 @@ VAGUE_SIGNATURES = (
     Signature(ErrorKind.REQUEST, ("^max( completion| output)? tokens must be",), unless=_ALL_BUT_REQUEST),
     Signature(Reason.CONTEXT_LIMIT, ("context (window|length)|tokens of context|上下文",), unless=_ALL_BUT_REQUEST),
     # Google says this of a minute's limit too.
+    Signature(ErrorKind.QUOTA, ("exceeded your( current)? quota",)),  # also when Gemini Live closes with 1011
     Signature(ErrorKind.QUOTA, ("quota…(exceeded|exhausted|reached)|(exceeded|exhausted)…quota",), unless=_FAILED),
 )
 
