@@ -116,3 +116,14 @@ def test_a_message_in_place_of_a_code_is_not_kept(path, field):
     for body in ({field: "Incorrect key sk-secret"}, {"error": {field: "Incorrect key sk-secret"}}):
         found = record(path, body, status=401)
         assert (found["error_type"], found["raw_reason"]) == ("401", None)
+
+
+def test_a_litellm_gateway_keeps_the_providers_value_on_the_side():
+    side = {"native_finish_reason": "model_context_window_exceeded"}
+    found = record(CHAT, completion("length", provider_specific_fields=side))
+    assert (found["reason"], found["raw_reason"]) == ("context_limit", "length")
+
+
+@pytest.mark.parametrize("asked", [{"guided_json": {"a": 1}}, {"nvext": {"guided_json": {"a": 1}}}])
+def test_servers_own_ways_to_ask_for_json(asked):
+    assert record(CHAT, completion(), asked)["detail"] == "bad_json"

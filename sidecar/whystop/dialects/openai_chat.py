@@ -73,6 +73,10 @@ class _Usage(CostedUsage):
     reasoning_tokens: int | None = None  # SGLang
 
 
+class _Native(Shape):
+    native_finish_reason: Any = None
+
+
 class _Choice(Shape):
     index: int | None = None
     delta: _Message | None = None
@@ -80,6 +84,7 @@ class _Choice(Shape):
     text: str | None = None
     finish_reason: Any = None
     native_finish_reason: Any = None  # OpenRouter
+    provider_specific_fields: _Native | None = None  # LiteLLM
     stop_reason: Any = None  # vLLM
     matched_stop: Any = None  # SGLang
     usage: _Usage | None = None  # Moonshot
@@ -156,6 +161,8 @@ def _read_choice(choice: Choice, found: _Choice) -> None:
         choice.text(found.text)
     if found.finish_reason is not None:
         choice.stop(found.finish_reason)
+        if found.provider_specific_fields:
+            choice.native_stop(found.provider_specific_fields.native_finish_reason)
         matched = found.stop_reason or found.matched_stop
         if matched == _NUMERIC_FAULT:
             choice.native_stop(matched)
@@ -270,6 +277,10 @@ class _StructuredOutputs(Shape):
     json: Raw = ABSENT
 
 
+class _NvidiaOptions(Shape):
+    guided_json: Raw = ABSENT
+
+
 class _Request(CompletionRequest):
     """llama.cpp takes its own fields here too."""
 
@@ -280,6 +291,7 @@ class _Request(CompletionRequest):
     function_call: ToolChoice | str | None = None
     guided_json: Raw = ABSENT  # vLLM, as is the next
     structured_outputs: _StructuredOutputs | None = None
+    nvext: _NvidiaOptions | None = None
 
     def output_limit(self) -> int | None:
         return self.max_completion_tokens or super().output_limit()
@@ -291,7 +303,7 @@ class _Request(CompletionRequest):
         return forces_a_call(self.tool_choice or self.function_call)
 
     def asks_for_json(self) -> bool:
-        schema = self.structured_outputs.json if self.structured_outputs else self.guided_json
+        schema = self.structured_outputs.json if self.structured_outputs else (self.nvext or self).guided_json
         return is_json_format(self.response_format) or is_filled(schema) or super().asks_for_json()
 
     def note(self, facts: Facts, document: bytes) -> None:
