@@ -38,5 +38,5 @@ def test_the_comparison_sees_a_changed_request_and_a_missed_call():
 
 
 def test_the_manual_lists_every_client():
-    manual = (ROOT / "docs/clients.md").read_text()
+    manual = (ROOT / "docs/run.md").read_text()
     assert [client.name for client in CLIENTS if f"| {client.name} |" not in manual] == []
