@@ -57,7 +57,7 @@ class Received:
 
 class _NotedConversation(Conversation):
     def __init__(self, request, api, received):
-        super().__init__(request, api, 0)
+        super().__init__(request, api, pace=0, default_ending="normal")
         self._received = received
 
     async def _respond(self, message):
