@@ -132,23 +132,25 @@ for context in pinned, pinned, None:
     assert f"localhost:{server.port} went unread: a client rejected this run's certificate" in result.stderr
 
 
-def test_a_call_that_is_cancelled_in_its_handshake_hides_no_later_call(server, authority):
+@pytest.mark.parametrize("waits", [True, False], ids=["after our answer", "before it"])
+def test_calls_that_time_out_in_their_handshakes_hide_no_later_call(server, authority, waits):
     code = f"""{ISSUER}
 class GivesUp(ssl.SSLSocket):
     def do_handshake(self):
-        self.setblocking(False)
+        hello = ssl.MemoryBIO()
         try:
-            super().do_handshake()
+            self.context.wrap_bio(ssl.MemoryBIO(), hello, server_hostname="localhost").do_handshake()
         except ssl.SSLWantReadError:
-            import select; select.select([self], [], [])
+            os.write(self.fileno(), hello.read())
+            import select; select.select([self], [], [], {60 if waits else 0})
         raise ssl.SSLCertVerificationError
 impatient = ssl.create_default_context()
 impatient.sslsocket_class = GivesUp
-for context in None, impatient, None:
+for context in None, *[impatient] * 3, None:
     issuer("localhost", {server.port}, context)
 """
     result = run("--watch", "localhost", "--ca-file", authority.file, *python(code))
-    assert result.stdout.split() == ["whystop", "rejected", "whystop"]
+    assert result.stdout.split() == ["whystop", *["rejected"] * 3, "whystop"]
     assert "unread" not in result.stderr
 
 

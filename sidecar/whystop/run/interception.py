@@ -1,6 +1,7 @@
 """Opens the TLS connections to watched hosts, where that changes nothing for the client."""
 
 import asyncio
+import socket
 import ssl
 from contextlib import suppress
 from typing import NamedTuple
@@ -23,6 +24,10 @@ class _Caller(NamedTuple):
 
     host: Host
     ciphers: tuple[int, ...]
+
+
+class _GaveUpError(OSError):
+    """The client left with our certificate unread, as one does that has timed out."""
 
 
 class Interceptor:
@@ -87,11 +92,13 @@ class Interceptor:
         trusted = self._trusted_last_time.get(caller)
         gets_another_try = trusted is True
         try:
-            inside = await client.start_tls(self._authority.context_for(caller.host.name))
+            inside = await _start_tls(client, self._authority.context_for(caller.host.name))
             # A client that pins a key checks it only now, and one that only tests the connection also leaves now.
             gets_another_try = trusted is not False
             await _until_accepted(inside)
         except OSError as error:
+            if trusted is not None and isinstance(error, _GaveUpError):
+                raise
             self._trusted_last_time[caller] = False
             if isinstance(error, ssl.SSLError) or not gets_another_try:
                 self._rejecting.add(caller)
@@ -100,6 +107,18 @@ class Interceptor:
         self._trusted_last_time[caller] = True
         self._rejecting.discard(caller)
         return inside
+
+
+async def _start_tls(client: Opening, context: ssl.SSLContext) -> Opening:
+    """A reset shows that our bytes went unread. The transport can close without seeing it, so we keep the socket."""
+    with client.transport.get_extra_info("socket").dup() as sock:
+        try:
+            return await client.start_tls(context)
+        except OSError as error:
+            was_reset = error.errno or sock.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR)
+            if was_reset and not isinstance(error, ssl.SSLError):
+                raise _GaveUpError from None
+            raise
 
 
 async def _until_accepted(inside: Opening) -> None:
