@@ -41,6 +41,15 @@ class Sum(BaseModel):
     right: "Sum | int"
 
 
+class Number(BaseModel):
+    value: int
+
+
+class Product(BaseModel):
+    left: "Product | Number"
+    right: "Product | Number"
+
+
 class Everything(BaseModel):
     age: int = Field(ge=18, lt=120)
     debt: int = Field(lt=0, multiple_of=5)
@@ -63,7 +72,7 @@ class Everything(BaseModel):
     note: str | None = None
 
 
-@pytest.mark.parametrize("model", [Everything, Tree, Sum])
+@pytest.mark.parametrize("model", [Everything, Tree, Sum, Product])
 def test_pydantic_accepts_the_example_of_its_schema(model):
     made = example_json(model.model_json_schema())
     model.model_validate_json(made)
@@ -104,6 +113,18 @@ def test_the_example_fits_any_schema(schema):
     jsonschema.Draft202012Validator(schema).validate(json.loads(example_json(schema)))
 
 
+def test_a_schema_that_is_too_wide_to_fill_gets_what_it_requires():
+    schema = {"properties": {f"link{n}": {"$ref": "#"} for n in range(12)} | {"id": {"const": 1}}, "required": ["id"]}
+    jsonschema.validate(json.loads(example_json(schema)), schema)
+
+
+def test_a_long_chain_of_required_objects_is_followed_to_its_end():
+    schema = {"const": 1}
+    for _ in range(40):
+        schema = closed_object({"next": schema})
+    assert example_json(schema) == '{"next": ' * 40 + "1" + "}" * 40
+
+
 def test_geminis_variant_has_capitals_and_counts_as_strings():
     schema = {"type": "ARRAY", "minItems": "2", "items": {"type": "INTEGER", "nullable": True}}
     assert example_json(schema) == "[1, 2]"
@@ -133,6 +154,8 @@ def test_a_string_matches_its_pattern(pattern):
         {"properties": 3},
         {"type": "array", "minItems": 10**12},
         {"type": "array", "minItems": 9000, "items": {"minLength": 9000}},
+        {"type": "array", "minItems": 3000, "items": {"const": "x" * 3000}},
+        {"type": "array", "minItems": 3000, "items": {"required": ["x" * 3000]}},
         {"minLength": "many"},
     ],
 )

@@ -2,6 +2,7 @@
 
 import json
 import math
+from contextlib import suppress
 from fractions import Fraction
 from typing import Any
 from urllib.parse import unquote
@@ -24,44 +25,49 @@ _FORMATS = {
     "uuid4": "123e4567-e89b-42d3-a456-426614174000",
 }
 _TYPE_BY_KEYWORD = {"properties": "object", "required": "object", "items": "array", "minimum": "number"}
-# Deeper than this only what is required is made, which ends a schema that refers to itself.
-_FULL_DEPTH = 4
-_DEEPEST = 64
+# Deeper than the first of these only what is required is made. The second is for a schema that is too wide for that.
+_FULL_DEPTHS = (4, 0)
+# The shallowest that is enough is taken: a tree whose branches choose between a leaf and a tree fills any depth.
+_DEEPEST = (8, 16, 32, 64)
 _MOST_STEPS = 100_000
 _CHARACTERS_A_STEP = 10
 
 
 class _EndlessError(Exception):
-    """This branch of the schema requires itself."""
+    """This branch of the schema requires itself, or at least more depth than is allowed."""
 
 
 def example_json(schema: Json) -> str:
-    try:
-        return json.dumps(_Maker(schema).make(schema, 0, 0), allow_nan=False)
-    except (_EndlessError, ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError):
-        # A schema can hold anything, and providers too answer 400 to one that they cannot use.
-        message = "The mock cannot follow a schema in this request. It is not valid, or it requires too much."
-        raise RejectedError(Failure(400, message)) from None
+    # A schema can hold anything, and providers too answer 400 to one that they cannot use.
+    for full_depth in _FULL_DEPTHS:
+        with suppress(ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError):
+            for deepest in _DEEPEST:
+                with suppress(_EndlessError):
+                    return json.dumps(_Maker(schema, full_depth, deepest).make(schema, 0, 0), allow_nan=False)
+    message = "The mock cannot follow a schema in this request. It is not valid, or it requires too much."
+    raise RejectedError(Failure(400, message))
 
 
 class _Maker:
-    def __init__(self, root: Json) -> None:
+    def __init__(self, root: Json, full_depth: int, deepest: int) -> None:
         self._root = root
+        self._full_depth = full_depth
+        self._deepest = deepest
         self._steps = 0
 
     def make(self, schema: Any, depth: int, position: int) -> Any:
         """Values at different positions of an array differ, where the schema lets them."""
         self._spend(1)
-        if depth > _DEEPEST:
+        if depth > self._deepest:
             raise _EndlessError
         schema = self._flattened(schema)
         if "const" in schema:
-            return schema["const"]
+            return self._given(schema["const"])
         if values := schema.get("enum") or schema.get("examples"):
-            return values[position % len(values)]
+            return self._given(values[position % len(values)])
         if schema.get("anyOf") or schema.get("oneOf"):
             return self._one_branch(schema, depth, position)
-        match _type_of(schema, depth):
+        match _type_of(schema, sparing=depth > self._full_depth):
             case "object":
                 return self._object(schema, depth, position)
             case "array":
@@ -80,6 +86,10 @@ class _Maker:
         self._steps += steps
         if self._steps > _MOST_STEPS:
             raise OverflowError
+
+    def _given(self, value: Any) -> Any:
+        self._spend(len(json.dumps(value)) // _CHARACTERS_A_STEP)
+        return value
 
     def _flattened(self, schema: Any) -> Json:
         """The schema with its `$ref` and `allOf` merged in."""
@@ -102,7 +112,7 @@ class _Maker:
         keyword = "anyOf" if schema.get("anyOf") else "oneOf"
         shared = {key: value for key, value in schema.items() if key != keyword}
         branches = [_merged(self._flattened(branch), shared) for branch in schema[keyword]]
-        branches.sort(key=lambda branch: _nests(branch) if depth > _FULL_DEPTH else _type_of(branch, depth) == "null")
+        branches.sort(key=_nests if depth > self._full_depth else _is_null)
         for branch in branches:
             try:
                 return self.make(branch, depth + 1, position)
@@ -112,15 +122,16 @@ class _Maker:
 
     def _object(self, schema: Json, depth: int, position: int) -> Json:
         properties = schema.get("properties") or {}
-        names = [*(properties if depth <= _FULL_DEPTH else ()), *(schema.get("required") or ())]
+        names = [*(properties if depth <= self._full_depth else ()), *(schema.get("required") or ())]
         names += [f"key{number}" for number in range(len(set(names)), self._least(schema, "minProperties"))]
+        self._spend(sum(map(len, names)) // _CHARACTERS_A_STEP)
         others = schema.get("additionalProperties")
         return {name: self.make(properties.get(name, others), depth + 1, position) for name in dict.fromkeys(names)}
 
     def _array(self, schema: Json, depth: int) -> list[Any]:
         items = schema.get("items")
         first = schema.get("prefixItems") or (items if isinstance(items, list) else [])
-        count = max(self._least(schema, "minItems"), len(first), 1 if depth <= _FULL_DEPTH else 0)
+        count = max(self._least(schema, "minItems"), len(first), 1 if depth <= self._full_depth else 0)
         count = min(count, int(schema.get("maxItems", count)))
         return [self.make(first[at] if at < len(first) else items, depth + 1, at) for at in range(count)]
 
@@ -152,13 +163,17 @@ def _merged(first: Json, second: Json) -> Json:
 
 
 def _nests(schema: Json) -> bool:
-    return _type_of(schema, _DEEPEST) in ("object", "array")
+    return _type_of(schema, sparing=True) in ("object", "array")
 
 
-def _type_of(schema: Json, depth: int) -> str:
+def _is_null(schema: Json) -> bool:
+    return _type_of(schema, sparing=False) == "null"
+
+
+def _type_of(schema: Json, *, sparing: bool) -> str:
     named = schema.get("type") or [kind for keyword, kind in _TYPE_BY_KEYWORD.items() if keyword in schema]
     kinds = [str(kind).lower() for kind in (named if isinstance(named, list) else [named])] or ["string"]
-    if depth > _FULL_DEPTH and "null" in kinds:
+    if sparing and "null" in kinds:
         return "null"
     return next((kind for kind in kinds if kind != "null"), "null")
 

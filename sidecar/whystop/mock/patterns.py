@@ -3,6 +3,7 @@
 import re
 import string
 from collections.abc import Iterator
+from functools import lru_cache
 
 _TOKEN = re.compile(
     r"""(?P<atom> \((?:\?(?:P?<\w+>|<?[=!]|[a-z]*:?))? | \[\^?\]?(?:\\.|[^\]\\])*\] | \\(?:x..|u....|p\{\w+\}|.) | . )
@@ -16,9 +17,10 @@ _LONGEST = 10_000
 
 
 def matching(pattern: str, shortest: int = 0) -> str:
+    tokens = list(_TOKEN.finditer(pattern[:_LONGEST]))
     # Repeats grow one step at a time at first, so that a narrow range of lengths is not jumped over.
     for stretch in (*range(64), min(shortest, _LONGEST)):
-        text, _ = _group(_TOKEN.finditer(pattern[:_LONGEST]), stretch)
+        text, _ = _group(iter(tokens), stretch)
         if len(text) >= max(shortest, 1):
             break
     return text
@@ -47,6 +49,7 @@ def _times(token: re.Match[str], stretch: int) -> int:
     return {"*": stretch, "+": 1 + stretch, "?": min(stretch, 1)}.get(token["repeat"], 1)
 
 
+@lru_cache(maxsize=256)
 def _character(atom: str) -> str:
     try:
         fits = re.compile(atom).fullmatch
