@@ -1,6 +1,7 @@
 """Answers that fit the request, in each API's own spelling."""
 
 import json
+import urllib.error
 import urllib.request
 
 import botocore.session
@@ -191,3 +192,11 @@ def test_the_default_ending_yields_to_the_models():
     with serving(make_app(pace=0, ending="truncated")) as url:
         stops = [sdk_calls.openai_chat(url, model, False) for model in ("gpt-5", "normal")]
         assert [*stops, sdk_calls.openai_realtime(url, "gpt-realtime")] == ["length", "stop", "max_output_tokens"]
+
+
+@pytest.mark.parametrize("path", ["/v1/completions", "/completion", "/api/generate"])
+def test_an_api_with_no_tools_rejects_a_request_that_forces_one(mock_url, path):
+    with pytest.raises(urllib.error.HTTPError) as rejected:
+        post(mock_url + path, {"prompt": PROMPT, "tools": CHAT_TOOLS, "tool_choice": "required"})
+    with rejected.value as response:
+        assert (response.code, b"has no tools" in response.read()) == (400, True)

@@ -78,6 +78,8 @@ class Api(ABC):
             raise RejectedError(Failure(400, message))
         if name in self.rejections:
             raise RejectedError(self.rejections[name])
+        if name == "normal" and call.wishes.forces_call and "tool-call" not in offered:
+            raise RejectedError(Failure(400, f"{self.title} has no tools, so a call to one cannot be required."))
         ending = fitted(name, call, offered)
         return Answer(call, ending, self.stops.get(ending.like or ending.name), make_up_usage(call, ending))
 
