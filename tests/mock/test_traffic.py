@@ -61,6 +61,7 @@ def test_the_first_calls_show_every_ending_and_a_client_that_leaves():
     assert {status for ending, status in statuses.items() if ending not in REJECTIONS} == {200}
     assert {headers["x-mock-ending"] for headers in arrived[: len(ENDINGS)]} == set(ENDINGS)
     assert len({headers["x-team"] for headers in arrived}) > 1
+    assert 1 < len({headers["x-session-id"] for headers in arrived}) < len(arrived) / 2
     assert {"traceparent" in headers for headers in arrived} == {True, False}
 
 

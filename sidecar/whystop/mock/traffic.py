@@ -5,6 +5,7 @@ import contextlib
 import random
 import secrets
 from collections.abc import Iterator, Mapping
+from itertools import cycle, repeat
 
 import aiohttp
 
@@ -16,6 +17,7 @@ _SECONDS_BETWEEN_FIRST_CALLS = 0.05
 _PATIENCE_WITH_A_STALL = aiohttp.ClientTimeout(total=1)
 _PATIENCE = aiohttp.ClientTimeout(total=30)
 _TEAMS = ("search", "support", "agents", "analytics")
+_CALLS_IN_A_SESSION = 8
 _LIMITS = (256, 512, 1024, 2048, 4096)
 # A deck of calls holds every ending once, and these on top.
 _COMMON_ENDINGS = {"normal": 220, "tool-call": 40, "truncated": 6, "stop-sequence": 3}
@@ -27,7 +29,7 @@ async def send_traffic(base_urls: Mapping[str, str]) -> None:
     if not targets:
         raise ValueError(f"No base URL for any of: {', '.join(sorted({target.provider for target in TARGETS}))}")
     async with aiohttp.ClientSession() as session, asyncio.TaskGroup() as calls:
-        for ending, pause in _schedule():
+        for (ending, pause), caller in zip(_schedule(), _callers(), strict=False):
             forms = [
                 (target, stream)
                 for target in [target for target in targets if ending in target.additions] or targets
@@ -36,7 +38,7 @@ async def send_traffic(base_urls: Mapping[str, str]) -> None:
             ]
             if forms:
                 [(target, stream)] = random.choices(forms, [target.weight for target, _ in forms])
-                calls.create_task(_call(session, base_urls[target.provider], target, ending, stream))
+                calls.create_task(_call(session, base_urls[target.provider], target, ending, stream, caller))
             await asyncio.sleep(pause)
 
 
@@ -52,10 +54,19 @@ def _schedule() -> Iterator[tuple[str, float]]:
             yield ending, random.uniform(0.2, 1.8) / _CALLS_PER_SECOND
 
 
-async def _call(session: aiohttp.ClientSession, base_url: str, target: Target, ending: str, stream: bool) -> None:
+def _callers() -> Iterator[dict[str, str]]:
+    """The headers that say who makes each call. Calls in a row share a session, as an agent's steps do."""
+    for team in cycle(_TEAMS):
+        caller = {"x-team": team, "x-session-id": f"demo-{secrets.token_hex(3)}"}
+        yield from repeat(caller, _CALLS_IN_A_SESSION)
+
+
+async def _call(
+    session: aiohttp.ClientSession, base_url: str, target: Target, ending: str, stream: bool, caller: dict[str, str]
+) -> None:
     path, body = target.request(random.choice(target.models), stream, random.choice(_LIMITS))
     body |= target.additions.get(ending, {})
-    headers = {ENDING_HEADER: ending, "x-team": random.choice(_TEAMS)}
+    headers = {ENDING_HEADER: ending, **caller}
     if random.random() < 0.5:
         headers["traceparent"] = f"00-{secrets.token_hex(16)}-{secrets.token_hex(8)}-01"
     timeout = _PATIENCE_WITH_A_STALL if ending == "stall" else _PATIENCE
