@@ -4,6 +4,7 @@ import random
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from tests.analysis.calls import NORMAL, TRUNCATED, call
 from whystop.analysis.lengths import ENOUGH_ANSWERS, Lengths, Limit
@@ -85,3 +86,9 @@ HIDDEN = Stop(Reason.END_TURN, "stop", Detail.AT_LIMIT)
 )
 def test_a_limit_is_suggested_only_when_the_data_can_tell(calls, limit):
     assert lengths_of(*calls).limit() == limit
+
+
+def test_an_injected_answer_says_nothing_of_lengths():
+    made_up = call(TRUNCATED, output_tokens=4096)
+    lengths = lengths_of(*whole(100), replace(made_up, origin=replace(made_up.origin, injected=True)))
+    assert (lengths.percentiles(), lengths.limit()) == ((100, 100, 100), Limit(suggested=128))

@@ -229,3 +229,13 @@ def test_a_terminal_shows_progress(tmp_path):
 def test_our_lines_can_be_told_from_a_response():
     assert all(is_log_line(data.splitlines()[0]) for data in (LINES[0], SAVED["kubectl"], SAVED["docker's file"]))
     assert not is_log_line(chat_body(text="the next generation"))
+
+
+@pytest.mark.parametrize(
+    "figure", [{"estimated_cost_usd": "nan"}, {"estimated_cost_usd": "inf"}, {"output_tokens": -5}]
+)
+def test_an_impossible_figure_makes_a_bad_line_and_spoils_no_sum(figure):
+    good = log_of(call(NORMAL, output_tokens=7, estimated_cost_usd=0.5))
+    status, out, _ = report("--json", "-", data=good + json.dumps(json.loads(good) | figure).encode())
+    found = json.loads(out)
+    assert (status, found["left_out"]["bad"], found["cost_usd"], found["output_tokens"]["p50"]) == (1, 1, 0.5, 7)

@@ -61,6 +61,8 @@ class Lengths:
         self._has_unmeasured_cut = False
 
     def add(self, generation: Generation) -> None:
+        if generation.origin.injected:  # its tokens are made up
+            return
         tokens = generation.output_tokens
         # The limit is for each choice, and the count is for all of them.
         single = len(generation.stops) == 1

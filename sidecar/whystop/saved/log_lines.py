@@ -1,6 +1,7 @@
 """One line of whystop's own log, of any release -> the generation that it records."""
 
 import re
+import sys
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 from typing import Annotated, Any, Literal
@@ -15,6 +16,8 @@ Value = str | int | float | bool | None
 Logged = tuple[Generation, tuple[Value, ...]]  # with the values of the fields that were asked for
 
 NO_TIME = 0.0  # `ended_at` of a record with no timestamp, as `explain --json` writes
+
+_Count = Annotated[int, msgspec.Meta(ge=0)]
 
 _MARK = re.compile(rb'"event\\*"\s*:\s*\\*"generation\\*"')  # also as it looks inside a JSON string
 _OBJECT_START = re.compile(rb'\{\s*"')
@@ -50,8 +53,8 @@ class _Line(msgspec.Struct, gc=False):
     error_kind: ErrorKind | None = None
     choices: list[_Choice] | None = None
     max_tokens: int | None = None
-    output_tokens: int | None = None
-    estimated_cost_usd: float | None = None
+    output_tokens: _Count | None = None
+    estimated_cost_usd: Annotated[float, msgspec.Meta(ge=0, le=sys.float_info.max)] | None = None
     session_id: str | None = None
     injected: bool = False
     trace_id: str | None = None
