@@ -148,3 +148,12 @@ def test_with_the_fixture(whystop_calls):
     done = run_pytest(suite)
     assert "1 passed, 1 error" in done.stdout, done.stdout
     assert "whystop_calls needs the option --whystop" in done.stdout
+
+
+def test_a_report_that_another_plugin_saves_holds_no_base_path(run_pytest, tmp_path, provider):
+    (tmp_path / "saver.py").write_text("def pytest_runtest_logreport(report): print(vars(report))")
+    upstream = provider["OPENAI_BASE_URL"].replace("/v1", "/a-secret-token")
+    suite = "from conftest import call\ndef test_it(): call('normal')"
+    done = run_pytest(suite, "--whystop", f"--whystop-upstream={upstream}", "-p", "saver", "-s")
+    assert "end_turn" in done.stdout, done.stdout + done.stderr
+    assert "a-secret-token" not in done.stdout

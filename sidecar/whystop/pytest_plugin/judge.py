@@ -6,6 +6,7 @@ from typing import Any
 
 import msgspec
 import pytest
+from msgspec.structs import replace
 
 from whystop.analysis.wording import stop_name
 from whystop.config.errors import UserError
@@ -22,8 +23,8 @@ _TOLD_FIELDS = ("model", "raw_reason", "error_type", "max_tokens", "input_tokens
 
 
 def packed(calls: list[Generation]) -> str:
-    """As text, which xdist can send."""
-    return msgspec.json.encode(calls).decode()
+    """As text, which xdist can send. Other plugins save whole reports, and a base path may hold a token."""
+    return msgspec.json.encode([replace(call, origin=replace(call.origin, base_path="")) for call in calls]).decode()
 
 
 def unpacked(text: str) -> list[Generation]:
