@@ -172,6 +172,19 @@ def test_a_tunnel_lets_the_server_speak_first_and_each_direction_end_alone():
         assert read_all(sock) == data[::-1]
 
 
+@pytest.mark.parametrize("hangs_up", [False, True])
+def test_a_greeting_passes_at_whatever_moment_it_comes(hangs_up):
+    def script(sock):
+        sock.sendall(b"220 ready")
+        if not hangs_up:
+            read_all(sock)
+
+    with watching() as watcher:
+        for _ in range(300):  # it races with the setting up of the tunnel
+            with raw_server(script) as (port, _), tunnel(watcher, port) as sock:
+                assert sock.recv(9, socket.MSG_WAITALL) == b"220 ready"
+
+
 def test_a_tunnel_takes_no_more_than_its_reader_does():
     released = threading.Event()
     script = lambda sock: released.wait(60) and len(read_all(sock))  # noqa: E731

@@ -130,8 +130,7 @@ async def _ask_for_tunnel(opening: Opening, url: URL, proxy: URL) -> None:
         opening.transport.write(b"CONNECT %b HTTP/1.1\r\nHost: %b\r\n%b\r\n" % (authority, authority, credentials))
     parser, head = ResponseParser(), None
     while head is None or head.status < 200:
-        if not opening.received:
-            await opening.read_more()
+        await opening.read_some()
         head, opening.received = parser.read_head(opening.received)
     if head.status >= 300:
         raise ConnectError("proxy")

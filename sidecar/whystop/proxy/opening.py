@@ -33,6 +33,11 @@ class Opening(asyncio.Protocol):
         while len(self.received) == size:
             await self._until_changed()
 
+    async def read_some(self) -> None:
+        """Until `received` is not empty. Raises OSError if the connection ends first."""
+        if not self.received:
+            await self.read_more()
+
     async def start_tls(self, context: ssl.SSLContext, server_name: str | None = None) -> "Opening":
         """The connection inside TLS, as the client of `server_name` or else as the server. Raises OSError."""
         inside = Opening()

@@ -122,8 +122,7 @@ class ForwardProxy:
     async def _connect_to_watched(self, client: Opening, origin: URL, plain: URL) -> None:
         """We answer before we dial, so that a call to a host that is down can be recorded."""
         _send(client, _CONNECTED)
-        if not client.received:
-            await client.read_more()
+        await client.read_some()
         if _PLAIN_HTTP.match(client.received):
             self._serve_plain(client, plain, None)
         elif self._watch_list.has(Host.of(origin)) and (inside := await self._interceptor.open(client, origin)):
@@ -165,8 +164,7 @@ class ForwardProxy:
 
 async def _read_head(client: Opening) -> bytes:
     """It stays in `received`. Empty if there is none, in which case the relay says what is wrong."""
-    if not client.received:
-        await client.read_more()
+    await client.read_some()
     while client.received[:1].isupper() and len(client.received) < _LONGEST_HEAD:
         if end := _END_OF_HEAD.search(client.received):
             return client.received[: end.end()]

@@ -123,7 +123,6 @@ async def _start_tls(client: Opening, context: ssl.SSLContext) -> Opening:
 
 async def _until_accepted(inside: Opening) -> None:
     """Until the client sends a request, or has stayed for a while. Raises OSError if it hangs up first."""
-    if not inside.received:
-        with suppress(TimeoutError):
-            async with asyncio.timeout(_JUDGING_SECONDS):
-                await inside.read_more()
+    with suppress(TimeoutError):
+        async with asyncio.timeout(_JUDGING_SECONDS):
+            await inside.read_some()

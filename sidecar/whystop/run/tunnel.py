@@ -47,9 +47,7 @@ class _End(asyncio.Protocol):
 
 async def until_either_speaks(client: Opening, server: Opening) -> None:
     """Or hangs up. In some protocols, such as SMTP, the server speaks first."""
-    if client.received or server.received:
-        return
-    reads = [asyncio.create_task(opening.read_more()) for opening in (client, server)]
+    reads = [asyncio.create_task(opening.read_some()) for opening in (client, server)]
     try:
         await asyncio.wait(reads, return_when=asyncio.FIRST_COMPLETED)
     finally:
