@@ -283,6 +283,15 @@ def test_each_iteration_is_priced_by_its_own_model():
     assert costs_of([call]) == [close_to(listed("claude-haiku-4-5", "anthropic", **own) + advice)]
 
 
+def test_your_own_price_for_the_model_that_was_asked_for_does_not_apply_to_its_fallback():
+    runs = [{"model": name, "input_tokens": 10**6, "output_tokens": 0} for name in ("first", "claude-haiku-4-5")]
+    body = {"model": "claude-haiku-4-5", "stop_reason": "end_turn", "usage": {"input_tokens": 9, "iterations": runs}}
+    first, second = Price(input=100, output=0), Price(input=7, output=0)
+    assert cost(MESSAGES, body, "first", own={"first": first, "claude-haiku-4-5": second}) == 107
+    haiku = listed("claude-haiku-4-5", "anthropic", input_tokens=10**6)
+    assert cost(MESSAGES, body, "first", own={"first": first}) == close_to(100 + haiku)
+
+
 def test_what_only_the_start_of_a_stream_says_still_counts():
     usage = {
         "input_tokens": 0,

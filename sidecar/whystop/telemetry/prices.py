@@ -74,7 +74,7 @@ class Prices:
             return None
         bill = call.bill
         has_tokens = call.input_tokens is not None or call.output_tokens is not None
-        own = self._own_tariff(call, call.model, call.response_model) if self._own and has_tokens else None
+        own = self._own_tariff(call, _name_to_price(call), call.response_model) if self._own and has_tokens else None
         if not own and bill.reported_usd is not None:
             dollars = bill.reported_usd
         elif has_tokens and (tariff := own or self._listed_tariff(call, call.model, call.response_model)):
@@ -124,3 +124,9 @@ class Prices:
         self._listed.update(found)
         self._sought.difference_update(found)
         self._release(_MAX_WAITING)
+
+
+def _name_to_price(call: Call) -> str | None:
+    """After a fallback, the model that was asked for made only the first run, and another answered."""
+    first = call.bill.charges[0].model if call.bill.charges else None
+    return call.response_model if first and call.response_model and first != call.response_model else call.model
