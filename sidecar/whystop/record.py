@@ -92,9 +92,15 @@ class Generation(Call, frozen=True, gc=False, kw_only=True):
     response_id: str | None
     skipped_events: int
     reader_fault: str | None
+    other_runs_output_tokens: int | None = None  # the part of the output that a compaction or an adviser made
     estimated_cost_usd: float | None = None
     trace_id: str | None = None
     span_id: str | None = None
+
+    @property
+    def answer_tokens(self) -> int | None:
+        """The output that counts against `max_tokens`."""
+        return self.output_tokens and self.output_tokens - (self.other_runs_output_tokens or 0)
 
     @property
     def abnormal(self) -> bool:
@@ -159,6 +165,7 @@ _OPTIONAL_FIELDS = (
     "cache_read_tokens",
     "cache_write_tokens",
     "reasoning_tokens",
+    "other_runs_output_tokens",
     "estimated_cost_usd",
     "duration_seconds",
     "first_output_seconds",
@@ -217,6 +224,7 @@ def generation_of(
         response_id=facts.response_id,
         skipped_events=facts.skipped,
         reader_fault=facts.fault,
+        other_runs_output_tokens=_other_runs_output(facts, output_tokens) if facts.counts_omit_charges else None,
     )
 
 
@@ -251,6 +259,10 @@ def _tokens_of(facts: Facts) -> tuple[int | None, int | None, int | None, int | 
         sum(charge.cache_read_tokens for charge in charges),
         sum(charge.cache_write_tokens for charge in charges),
     )
+
+
+def _other_runs_output(facts: Facts, of_all_runs: int | None) -> int | None:
+    return max(0, (of_all_runs or 0) - (facts.all_output_tokens or 0)) or None
 
 
 def _seconds(interval: float) -> float:

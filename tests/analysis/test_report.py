@@ -239,3 +239,8 @@ def test_an_impossible_figure_makes_a_bad_line_and_spoils_no_sum(figure):
     status, out, _ = report("--json", "-", data=good + json.dumps(json.loads(good) | figure).encode())
     found = json.loads(out)
     assert (status, found["left_out"]["bad"], found["cost_usd"], found["output_tokens"]["p50"]) == (1, 1, 0.5, 7)
+
+
+def test_a_compaction_does_not_lengthen_the_answers():
+    found = figures("-", data=log_of(*[call(NORMAL, output_tokens=3100, other_runs_output_tokens=3000)] * 20))
+    assert (found["output_tokens"]["max"], found["suggested_limit"]) == (100, 128)

@@ -105,6 +105,7 @@ def test_a_compaction_does_not_count_against_the_limit_on_the_answer():
     body = {"content": [{"text": "hi"}], "stop_reason": "end_turn", "usage": {**runs[1], "iterations": runs}}
     found = record(MESSAGES, body, {"max_tokens": 50})
     assert (found["input_tokens"], found["output_tokens"], found["detail"]) == (1000, 50, None)
+    assert found["other_runs_output_tokens"] == 45
 
 
 def test_compacting_a_conversation_is_a_normal_generation():

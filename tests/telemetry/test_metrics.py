@@ -65,6 +65,17 @@ def test_one_call_moves_every_metric_that_it_should(upstream):
         )
 
 
+def test_a_compaction_counts_as_tokens_and_not_against_the_limit(upstream):
+    runs = [{"type": "compaction", "output_tokens": 3000}, {"type": "message", "output_tokens": 25}]
+    body = {"type": "message", "stop_reason": "end_turn", "usage": {"output_tokens": 25, "iterations": runs}}
+    upstream.script = answer(response(json.dumps(body).encode()))
+    with serve(upstream.url) as sidecar:
+        sidecar.call("/v1/messages", {"model": "asked", "max_tokens": 100})
+        sidecar.records(1)
+        assert by_label(sidecar, "whystop_tokens_total", "type") == {"output": 3025}
+        assert sidecar.total("whystop_output_limit_ratio_sum") == 0.25
+
+
 def test_failures_are_kept_apart_from_answers(upstream):
     with serve(upstream.url) as sidecar:
         upstream.script = answer(response(chat_event("hi", "stop") + DONE))

@@ -63,7 +63,7 @@ class Lengths:
     def add(self, generation: Generation) -> None:
         if generation.origin.injected:  # its tokens are made up
             return
-        tokens = generation.output_tokens
+        tokens = generation.answer_tokens
         # The limit is for each choice, and the count is for all of them.
         single = len(generation.stops) == 1
         if generation.stop.abnormal:

@@ -54,6 +54,7 @@ class _Line(msgspec.Struct, gc=False):
     choices: list[_Choice] | None = None
     max_tokens: int | None = None
     output_tokens: _Count | None = None
+    other_runs_output_tokens: _Count | None = None
     estimated_cost_usd: Annotated[float, msgspec.Meta(ge=0, le=sys.float_info.max)] | None = None
     session_id: str | None = None
     injected: bool = False
@@ -135,6 +136,7 @@ def _generation_of(line: _Line) -> Generation:
         status=line.status,
         max_tokens=line.max_tokens,
         output_tokens=line.output_tokens,
+        other_runs_output_tokens=line.other_runs_output_tokens,
         ended_at=line.timestamp.timestamp() if line.timestamp else NO_TIME,
         estimated_cost_usd=line.estimated_cost_usd,
         request_id=line.request_id,

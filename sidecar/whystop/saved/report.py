@@ -55,6 +55,7 @@ def _in_full(file: str, call: Call, colour: bool) -> str:
         "in": generation.input_tokens,
         "out": generation.output_tokens,
         "of them reasoning": generation.reasoning_tokens or None,
+        "of them in other runs": generation.other_runs_output_tokens,
         "allowed": generation.max_tokens,
     }
     about = (generation.origin.dialect, generation.model, generation.stream and "streamed")

@@ -106,8 +106,8 @@ class Metrics:
             self._durations[caller, generation.stream, outcome].observe(generation.duration_seconds, trace_id, at)
         if generation.first_output_seconds is not None:
             self._first_outputs[caller].observe(generation.first_output_seconds, trace_id, at)
-        if generation.max_tokens and generation.output_tokens is not None:
-            self._limit_ratios[caller].observe(generation.output_tokens / generation.max_tokens / len(generation.stops))
+        if generation.max_tokens and (tokens := generation.answer_tokens) is not None:
+            self._limit_ratios[caller].observe(tokens / generation.max_tokens / len(generation.stops))
 
     def stopless_call(self, call: StoplessCall) -> None:
         caller = self._callers.admit(call.origin, call.model, succeeded=call.proves_model)

@@ -85,7 +85,8 @@ function lengthsNote({ provider, tokens, limit }) {
   return el("small", `Output tokens at ${provider}: ${figures.join(", ")}. Suggested limit: ${limit}.`);
 }
 
-function tokensText({ output_tokens: used, max_tokens: limit }) {
+function tokensText({ output_tokens: all, other_runs_output_tokens: others = 0, max_tokens: limit }) {
+  const used = all && all - others;
   if (limit === undefined) return used !== undefined && counted(used, "token");
   return used === undefined ? `limit ${number(limit)}` : `${number(used)} of ${counted(limit, "token")}`;
 }
