@@ -157,3 +157,20 @@ def test_a_report_that_another_plugin_saves_holds_no_base_path(run_pytest, tmp_p
     done = run_pytest(suite, "--whystop", f"--whystop-upstream={upstream}", "-p", "saver", "-s")
     assert "end_turn" in done.stdout, done.stdout + done.stderr
     assert "a-secret-token" not in done.stdout
+
+
+def test_a_forked_test_does_not_hang_and_its_call_still_fails_the_run(run_pytest, tmp_path):
+    (tmp_path / "forking.py").write_text("""
+import os
+from _pytest.runner import runtestprotocol
+
+def pytest_runtest_protocol(item):
+    if not os.fork():
+        print([report.longreprtext for report in runtestprotocol(item, log=False)], flush=True)
+        os._exit(0)
+    return bool(os.wait())
+""")
+    suite = "from conftest import call\ndef test_it(whystop_calls):\n    call('truncated')\n    len(whystop_calls)"
+    done = run_pytest(suite, "--whystop-fail-on=abnormal", "-p", "forking", "-s")
+    assert "whystop_calls cannot be read in a forked process." in done.stdout
+    assert (done.returncode, "outside any test" in done.stdout) == (1, True)

@@ -81,6 +81,8 @@ class Judge:
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
+        if self._sidecar.is_out_of_reach:  # the first process finds these calls, outside any test
+            return report
         if report.when == "setup" and report.passed:  # its fixtures' calls count as the test's
             return report
         calls = self._caught_up()[self._judged :]
@@ -102,6 +104,8 @@ class Judge:
         return report
 
     def _caught_up(self) -> list[Generation]:
+        if self._sidecar.is_out_of_reach:
+            pytest.fail("whystop_calls cannot be read in a forked process.", pytrace=False)
         self._of_the_test += self._sidecar.take()
         return self._of_the_test
 

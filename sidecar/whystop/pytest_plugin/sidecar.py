@@ -20,6 +20,7 @@ class Sidecar:
 
     def __init__(self, watcher: Watcher) -> None:
         self._watcher = watcher
+        self._process = os.getpid()
         self._records: list[Generation] = []
         watcher.listeners.append(self._records.append)
         self._loop = Future[asyncio.AbstractEventLoop]()
@@ -29,6 +30,11 @@ class Sidecar:
         self._loop.result()
         self._replaced = {name: os.environ.get(name) for name in (*watcher.variables, _REPLACED)}
         os.environ.update(watcher.variables, **{_REPLACED: json.dumps(self._replaced)})
+
+    @property
+    def is_out_of_reach(self) -> bool:
+        """A forked process, as pytest-forked makes, has no copy of the thread and would wait for it for ever."""
+        return os.getpid() != self._process
 
     def take(self) -> list[Generation]:
         """The records since the last time. A client can have its answer a moment before we have its record."""
