@@ -80,3 +80,9 @@ def test_a_summary_that_cannot_be_written_is_only_a_warning(tmp_path):
     done = run("--", "true", env={"GITHUB_STEP_SUMMARY": str(tmp_path)})
     assert done.returncode == 0
     assert "cannot write to GITHUB_STEP_SUMMARY" in done.stderr
+
+
+def test_an_ending_that_the_call_cannot_have_fails_the_run(url):
+    done = run("--inject", "early-end@2", *python(FOUR_CALLS), env={"OPENAI_BASE_URL": f"{url}/v1"})
+    assert (done.returncode, done.stdout.split()) == (1, ["stop", "400", "stop", "stop"])
+    assert "in place of its ending. OpenAI Chat (not streamed) has no ending 'early-end'." in done.stderr

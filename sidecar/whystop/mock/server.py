@@ -1,7 +1,7 @@
 """The mock provider as an aiohttp application."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 
 from aiohttp import web
@@ -20,12 +20,15 @@ from whystop.mock.sockets import Conversation
 _LARGEST_REQUEST = 512 * 2**20
 
 
-def make_app(pace: float = 0.02, ending: str = "normal", *, always: bool = False) -> web.Application:
+def make_app(
+    pace: float = 0.02, ending: str = "normal", *, always: bool = False, on_unfit: Callable[[str], None] | None = None
+) -> web.Application:
     """`pace` is the seconds between streamed events, and before a whole response.
 
     `ending` is for calls that ask for none or, with `always`, for every call over HTTP.
+    `on_unfit` is told why, whenever a call gets an error that is not the ending it was meant to have.
     """
-    provider = _Provider(pace, ending, always)
+    provider = _Provider(pace, ending, always, on_unfit)
     # Cancellation is how a stalled call learns that its client has left.
     app = web.Application(client_max_size=_LARGEST_REQUEST, handler_args={"handler_cancellation": True})
     app.router.add_route("*", "/{path:.*}", provider.handle)
@@ -47,10 +50,11 @@ async def running(app: web.Application, address: Address, flag: str) -> AsyncIte
 
 
 class _Provider:
-    def __init__(self, pace: float, ending: str, always: bool) -> None:
+    def __init__(self, pace: float, ending: str, always: bool, on_unfit: Callable[[str], None] | None) -> None:
         self._pace = pace
         self._ending = ending
         self._always = always
+        self._on_unfit = on_unfit
         self._jobs = Jobs()
         self._in_flight: dict[int, web.Request] = {}
 
@@ -62,6 +66,8 @@ class _Provider:
         try:
             return await reply
         except RejectedError as rejected:
+            if self._on_unfit and rejected.failure not in api.rejections.values():
+                self._on_unfit(rejected.failure.message)
             return error_reply(api, rejected.failure)
         except ConnectionError:
             # The client left between two writes, so nobody reads this.

@@ -31,6 +31,7 @@ class Injector:
         self._injections = [_parsed(text.strip()) for texts in wanted for text in texts.split(",")]
         self._mocks: dict[str, URL] = {}
         self._calls = 0
+        self._unfit: set[str] = set()  # why the mock could not give an ending
         for position, first in enumerate(self._injections):
             for second in self._injections[position + 1 :]:
                 if first.calls.start in second.calls or second.calls.start in first.calls:
@@ -40,7 +41,8 @@ class Injector:
     async def mocks(self) -> AsyncIterator[None]:
         async with AsyncExitStack() as stack:
             for ending in {injection.ending for injection in self._injections}:
-                mock = running(make_app(0, ending, always=True), Address("127.0.0.1", 0), "--inject")
+                app = make_app(0, ending, always=True, on_unfit=self._unfit.add)
+                mock = running(app, Address("127.0.0.1", 0), "--inject")
                 self._mocks[ending] = URL(await stack.enter_async_context(mock))
             yield
 
@@ -59,7 +61,10 @@ class Injector:
     def failures(self) -> list[str]:
         """A program that never met the ending has not shown that it copes."""
         missed = [injection.text for injection in self._injections if injection.calls.start > self._calls]
-        return [f"--inject {text} found no such call: the command made {self._calls:,}." for text in missed]
+        return [
+            *(f"--inject {text} found no such call: the command made {self._calls:,}." for text in missed),
+            *(f"--inject gave a call an error in place of its ending. {why}" for why in sorted(self._unfit)),
+        ]
 
 
 def _parsed(text: str) -> _Injection:
