@@ -120,7 +120,8 @@ class Generation(Call, frozen=True, gc=False, kw_only=True):
 
     @property
     def timestamp(self) -> str:
-        return datetime.fromtimestamp(self.ended_at, UTC).isoformat(timespec="milliseconds")[:-6] + "Z"
+        seconds, milliseconds = divmod(round(self.ended_at * 1e6) // 1000, 1000)
+        return f"{_date_and_time(seconds)}.{milliseconds:03}Z"
 
     def fields(self) -> dict[str, Any]:
         """The fields of the log line. Those of the call and the stop are always there; the others, if known."""
@@ -176,6 +177,11 @@ _OPTIONAL_FIELDS = (
     "response_id",
     "reader_fault",
 )
+
+
+@lru_cache(maxsize=16)
+def _date_and_time(seconds: int) -> str:
+    return datetime.fromtimestamp(seconds, UTC).isoformat().removesuffix("+00:00")
 
 
 @lru_cache(maxsize=256)

@@ -26,7 +26,9 @@ def broken_call(choice):
 def facts_of(*said, **known):
     """`said` holds stop values and kinds of content, in order."""
     facts = Facts(BUILT_IN.call_markers)
-    vars(facts).update({"status": 200, "answered": known.get("status", 200) is not None, "has_document": True, **known})
+    usual = {"status": 200, "answered": known.get("status", 200) is not None, "has_document": True}
+    for name, value in (usual | known).items():
+        setattr(facts, name, value)
     for each in said:
         facts.choice().stop(each) if isinstance(each, str) else each(facts.choice())
     return facts

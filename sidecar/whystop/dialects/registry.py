@@ -4,8 +4,10 @@ import re
 from enum import Enum, auto
 from functools import lru_cache
 from importlib import import_module
-from typing import Any, NamedTuple
+from typing import Any
 from urllib.parse import unquote
+
+import msgspec
 
 from whystop.dialects import embeddings
 from whystop.dialects.base import Dialect, Part, Recognised
@@ -54,7 +56,7 @@ class Trust(Enum):
     NONE = auto()  # it may be any service, so only a response with a dialect's marks is a generation
 
 
-class Endpoint(NamedTuple):
+class Endpoint(msgspec.Struct, frozen=True):
     dialect: Dialect
     kind: Kind
     model: str | None = None

@@ -45,7 +45,7 @@ class Attributor:
 
     def session_id(self, headers: Mapping[str, str]) -> str | None:
         for header in self._session_headers:
-            if value := headers.get(header):
+            if header in headers and (value := headers[header]):
                 return clip(value, _MAX_TAG)
         baggage = headers.get("baggage")
         match = _SESSION_IN_BAGGAGE.search(baggage) if baggage else None

@@ -5,6 +5,8 @@ from time import monotonic
 from typing import Any
 from urllib.parse import parse_qs
 
+from msgspec.structs import replace
+
 from whystop.config.attribution import Attribution
 from whystop.config.routes import Route
 from whystop.dialects.registry import DIALECTS, OTHER, Endpoint, Kind, Trust, identify
@@ -79,8 +81,8 @@ def _endpoint_of(route: Route, method: str, target: str, websocket: bool) -> End
         if is_the_routes:
             return Endpoint(DIALECTS[route.dialect], Kind.GENERATION)
     if route.unnamed:  # a socket has no marks to go by
-        return Endpoint(OTHER, Kind.OTHER) if websocket else endpoint._replace(trust=Trust.NONE)
+        return Endpoint(OTHER, Kind.OTHER) if websocket else replace(endpoint, trust=Trust.NONE)
     if endpoint.kind is Kind.SOCKET:
         parameters = parse_qs(query)
-        return endpoint._replace(model=(parameters.get("model") or parameters.get("deployment") or [""])[0])
+        return replace(endpoint, model=(parameters.get("model") or parameters.get("deployment") or [""])[0])
     return endpoint

@@ -18,6 +18,8 @@ from whystop.wire.websocket import CLOSE, Unframer
 
 OnFault = Callable[[Fault], None]  # counts a fault that no record will carry
 
+_CERTAIN = Trust.CERTAIN  # needed for every event, and Python 3.11 is slow to find a member of an enum
+
 
 class RequestReading(Body):
     __slots__ = ("_facts", "_on_fault", "_read", "_size")
@@ -102,14 +104,14 @@ class ResponseReading(Body):
     def _frame(self, data: bytes) -> list[bytes]:
         if self._failed and len(self._start) < MAX_MESSAGE:
             self._start += data[: MAX_MESSAGE - len(self._start)]
-        return super()._frame(data)
+        return Body._frame(self, data)  # super() would cost each event more than the call itself
 
     def read(self, document: bytes) -> None:
         facts = self._facts
         if document == DONE:
             facts.closed = True
         else:
-            if self._trust is not Trust.CERTAIN and not self._look_at_marks(document):
+            if self._trust is not _CERTAIN and not self._look_at_marks(document):
                 return
             if self._failed or not self._read:
                 read_error_body(facts, document)

@@ -86,7 +86,7 @@ class Exchange:
 
     async def _send_request(self, destination: Destination) -> None:
         request = self.request
-        if "Expect" in request.headers and request.version == HttpVersion11 and not request.content.is_eof():
+        if "expect" in request.headers and request.version == HttpVersion11 and not request.content.is_eof():
             self.client.send(b"HTTP/1.1 100 Continue\r\n\r\n")
         try:
             connection = self.client.take_upstream(self._upstream) or await self._upstream.connect()
@@ -110,10 +110,10 @@ class Exchange:
             f"{line}Host: {destination.host or upstream.host}\r\n".encode(errors="surrogateescape"),
             heads.end_to_end(request.raw_headers, headers, request=True),
             # A web page, which always sends Origin with a POST, may not borrow the URL's credentials.
-            b"" if "Authorization" in headers or "Origin" in headers else upstream.authorization,
+            b"" if "authorization" in headers or "origin" in headers else upstream.authorization,
             upstream.proxy_authorization,
             heads.UPGRADE if self.may_upgrade else b"",
-            heads.chunked(headers) if "Transfer-Encoding" in headers else b"",
+            heads.chunked(headers) if "transfer-encoding" in headers else b"",
             b"\r\n",
         )
         return b"".join(parts)
@@ -146,7 +146,7 @@ class Exchange:
     def _begin_answer(self, head: ResponseHead) -> bytes:
         self.phase = Phase.ANSWERING
         request = self.request
-        if request.version == HttpVersion11 and "Content-Length" not in head.headers:
+        if request.version == HttpVersion11 and "content-length" not in head.headers:
             self._chunked = has_body(head, is_head_request=request.method == "HEAD")
         framing = heads.chunked(head.headers) if self._chunked else b""
         return response_head(head, framing if self.keep_alive else framing + heads.CLOSE)

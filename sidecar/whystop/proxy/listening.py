@@ -49,7 +49,7 @@ class Listener:
         self._start_accepting()
 
     def allows(self, request: web.BaseRequest) -> bool:
-        return self._guard is None or self._guard.allows(request.headers.get("Host", ""))
+        return self._guard is None or self._guard.allows(request.headers.get("host", ""))
 
     def close(self) -> None:
         """Connections that were accepted stay open."""

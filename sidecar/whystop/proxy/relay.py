@@ -97,9 +97,10 @@ class Relay:
         self._sweep.cancel()
 
     async def _handle(self, request: web.BaseRequest) -> web.StreamResponse:
-        if request.transport is None or request.transport.is_closing():
+        transport = request.transport
+        if transport is None or transport.is_closing():
             return _SENT[False]
-        client = cast(ClientConnection, request.transport.get_protocol())
+        client = cast(ClientConnection, transport.get_protocol())
         early_frames = client.framing.take_early_frames()
         try:
             destination, upstream = client.choose(request)
@@ -118,9 +119,6 @@ class Relay:
         self._exchanges.add(exchange)
         try:
             await exchange.run(destination)
-            if exchange.needs_error_response and destination.transparent:
-                transports.reset(exchange.client.transport)
-                return _SENT[False]
             if exchange.needs_error_response:
                 return self._no_answer(exchange, destination)
             if not exchange.keep_alive or exchange.client.transport.get_write_buffer_size():
@@ -131,7 +129,10 @@ class Relay:
         finally:
             self._exchanges.discard(exchange)
 
-    def _no_answer(self, exchange: Exchange, destination: Destination) -> web.Response:
+    def _no_answer(self, exchange: Exchange, destination: Destination) -> web.StreamResponse:
+        if destination.transparent:
+            transports.reset(exchange.client.transport)
+            return _SENT[False]
         status, code = (504, "upstream_timeout") if exchange.ending is Ending.STALLED else (502, "upstream_unreachable")
         why = _CAUSES[exchange.cause or "timeout"]
         message = f"whystop got no answer from the upstream '{destination.route.provider}': {why}."

@@ -2,9 +2,9 @@
 
 import math
 import re
-from typing import NamedTuple
 
 import httptools
+import msgspec
 from multidict import CIMultiDict
 
 MAX_HEAD_SIZE = 1024 * 1024
@@ -18,7 +18,7 @@ class InvalidResponseError(Exception):
     pass
 
 
-class ResponseHead(NamedTuple):
+class ResponseHead(msgspec.Struct, frozen=True):
     status: int
     reason: bytes
     fields: list[tuple[bytes, bytes]]  # as they came
@@ -28,14 +28,15 @@ class ResponseHead(NamedTuple):
     @property
     def keep_alive_seconds(self) -> float:
         """How long the upstream says that it keeps an idle connection."""
-        announced = _KEEP_ALIVE_TIMEOUT.search(self.headers.get("Keep-Alive", ""))
+        announced = "keep-alive" in self.headers and _KEEP_ALIVE_TIMEOUT.search(self.headers["keep-alive"])
         return float(announced[1]) if announced else math.inf
 
     @property
     def ends_at_close(self) -> bool:
         """Whether nothing but the end of the connection marks the end of the body."""
-        codings = self.headers.getall("Transfer-Encoding", [""])[-1]
-        return "Content-Length" not in self.headers and not codings.rstrip().lower().endswith("chunked")
+        if "content-length" in self.headers:
+            return False
+        return not self.headers.getall("transfer-encoding", [""])[-1].rstrip().lower().endswith("chunked")
 
 
 class _Parsed:
@@ -67,16 +68,13 @@ class _Parsed:
 class ResponseParser:
     """Call `read_head` until it gives a final head, and from then on `read_body`."""
 
-    __slots__ = ("_parsed", "_parser", "_size_without_body", "_unfinished_head", "malformed")
+    __slots__ = ("_parsed", "_parser", "_size_without_body", "_unfinished_head", "complete", "malformed")
 
     def __init__(self) -> None:
+        self.complete = False
         self.malformed = False  # the body's framing is broken, or something follows its end
         self._unfinished_head = bytearray()
         self._size_without_body = 0
-
-    @property
-    def complete(self) -> bool:
-        return self._parsed.complete
 
     def read_head(self, data: bytes) -> tuple[ResponseHead | None, bytes]:
         """The head once it is whole, and the bytes that follow it. Raises InvalidResponseError."""
@@ -102,7 +100,7 @@ class ResponseParser:
             self._parser.feed_data(data)
         except httptools.HttpParserError:
             self.malformed = True
-        pieces = self._parsed.pieces
+        self.complete, pieces = self._parsed.complete, self._parsed.pieces
         body = b"".join(pieces)
         pieces.clear()
         self._size_without_body = 0 if body else self._size_without_body + len(data)
@@ -125,7 +123,7 @@ class ResponseParser:
             raise InvalidResponseError from None
         fields, parsed.fields = parsed.fields, []
         headers = CIMultiDict([(name.decode("latin-1"), value.decode("latin-1")) for name, value in fields])
-        closes = "close" in ",".join(headers.getall("Connection", ())).lower()
+        closes = "connection" in headers and "close" in ",".join(headers.getall("connection")).lower()
         keep_alive = head.startswith(b"HTTP/1.1") and not closes
         return ResponseHead(parser.get_status_code(), parsed.reason, fields, headers, keep_alive)
 

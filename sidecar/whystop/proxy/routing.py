@@ -5,9 +5,9 @@ import logging
 import re
 from collections.abc import Iterable
 from functools import lru_cache
-from typing import NamedTuple
 from urllib.parse import unquote
 
+import msgspec
 from yarl import URL
 
 from whystop.config.routes import Route, built_in_providers
@@ -27,13 +27,11 @@ class RefusedError(Exception):
         self.message = message
 
 
-class Destination(NamedTuple):
+class Destination(msgspec.Struct, frozen=True):
     route: Route
     target: str
     host: str | None = None  # the client's own Host, where it may be signed
-    transparent: bool = (
-        False  # the client means to talk to the upstream, and would take an error of ours for its answer
-    )
+    transparent: bool = False  # the client means to reach the upstream, and would take our error for its answer
 
 
 class HostGuard:

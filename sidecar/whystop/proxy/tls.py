@@ -6,15 +6,26 @@ arrived when a write fails. This one holds nothing back: it decrypts what it is 
 
 import asyncio
 import ssl
+import threading
 from contextlib import suppress
 from typing import Any, cast
 
 from whystop.proxy import transports
 
 _LARGEST_RECORD = 16 * 1024
-# OpenSSL's memory buffers keep the size of the most that they ever held, so data goes through them in slices.
-_SLICE = 3 * 1024
-_DOWNLOAD = 64 * 1024  # a read this large is no stream of events, and gets large slices, which cost less CPU
+
+
+class _Buffers(threading.local):
+    """OpenSSL's memory buffers keep the size of the most that they ever held, so a thread's connections share one pair.
+
+    Each connection must therefore leave both empty, whatever happens, before it calls anything but OpenSSL.
+    """
+
+    def __init__(self) -> None:
+        self.incoming, self.outgoing = ssl.MemoryBIO(), ssl.MemoryBIO()
+
+
+_BUFFERS = _Buffers()
 
 
 class TlsTransport(asyncio.Transport, asyncio.Protocol):
@@ -39,7 +50,7 @@ class TlsTransport(asyncio.Transport, asyncio.Protocol):
         """We are the client of `server_name`, or with None the server."""
         super().__init__()
         self._protocol = protocol
-        self._incoming, self._outgoing = ssl.MemoryBIO(), ssl.MemoryBIO()
+        self._incoming, self._outgoing = _BUFFERS.incoming, _BUFFERS.outgoing
         self._tls = context.wrap_bio(self._incoming, self._outgoing, server_name is None, server_name)
         self._handshaking = True
         self._has_received = False
@@ -50,62 +61,57 @@ class TlsTransport(asyncio.Transport, asyncio.Protocol):
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._below = cast(asyncio.Transport, transport)
-        try:
-            self._decrypt(b"", [])
-        except ssl.SSLError as error:
-            self._fail(error)
-        self._flush()
+        self.data_received(b"")
 
     def data_received(self, data: bytes) -> None:
-        pieces: list[bytes] = []
+        was_handshaking, pieces = self._handshaking, []
+        incoming, error = self._incoming, None
         try:
-            step = _SLICE if len(data) < _DOWNLOAD else _DOWNLOAD
-            for start in range(0, len(data), step):
-                self._decrypt(data[start : start + step], pieces)
-        except ssl.SSLZeroReturnError:
-            self._deliver(pieces)
-            self._protocol.eof_received()
-            self.close()
-        except ssl.SSLError as error:
-            self._deliver(pieces)
-            self._fail(error)
-        else:
-            self._deliver(pieces)
-
-    def _decrypt(self, data: bytes, pieces: list[bytes]) -> None:
-        self._incoming.write(data)
-        try:
-            if self._handshaking:
+            incoming.write(data)
+            if was_handshaking:
                 self._tls.do_handshake()
                 self._handshaking = False
-                self._protocol.connection_made(self)
-            while self._incoming.pending:
+            while incoming.pending:
                 piece = self._tls.read(_LARGEST_RECORD)
                 if not piece:
                     raise ssl.SSLZeroReturnError
                 pieces.append(piece)
         except ssl.SSLWantReadError:
             pass  # the rest of a record is still to come
-
-    def _deliver(self, pieces: list[bytes]) -> None:
-        if self._outgoing.pending:
-            self._flush()
+        except ssl.SSLError as failure:
+            error = failure.with_traceback(None)
+        finally:
+            incoming.read()
+            if pieces and not self._has_received:
+                self._free_write_buffer()
+            if self._outgoing.pending:
+                self._flush()
+        if was_handshaking and not self._handshaking:
+            self._protocol.connection_made(self)
         if self._unwritten:
             self.write(b"")
         if pieces:
-            if not self._has_received:
-                self._has_received = True
-                self._free_write_buffer()
             self._protocol.data_received(b"".join(pieces))
+        if error:
+            self._end(error)
 
     def _free_write_buffer(self) -> None:
         """OpenSSL takes 16 KB when it reads the session tickets that precede an answer. Only a write gives it back."""
+        self._has_received = True
         with suppress(ssl.SSLError):
             self._tls.write(b"")
 
     def _flush(self) -> None:
+        records = self._outgoing.read()
         if not self._below.is_closing():
-            self._below.write(self._outgoing.read())
+            self._below.write(records)
+
+    def _end(self, error: ssl.SSLError) -> None:
+        if isinstance(error, ssl.SSLZeroReturnError):
+            self._protocol.eof_received()
+            self.close()
+        else:
+            self._fail(error)
 
     def _fail(self, error: ssl.SSLError) -> None:
         self._error = error.with_traceback(None)
@@ -134,18 +140,18 @@ class TlsTransport(asyncio.Transport, asyncio.Protocol):
         if self._below.is_closing():
             return
         rest = memoryview(self._unwritten + data if self._unwritten else data)
-        records = []
         try:
             while rest:
-                rest = rest[self._tls.write(rest[:_SLICE]) :]
-                records.append(self._outgoing.read())
+                rest = rest[self._tls.write(rest) :]
         except ssl.SSLWantReadError:
-            records.append(self._outgoing.read())
+            pass
         except ssl.SSLError as error:
             self._fail(error)
             return
+        finally:
+            records = self._outgoing.read()
         self._unwritten = bytes(rest)
-        self._below.write(b"".join(records))
+        self._below.write(records)
 
     def close(self) -> None:
         if not self._below.is_closing():

@@ -40,7 +40,7 @@ class Upload:
         self.state = State.NOT_STARTED
         self.size = 0  # so far
         self._body = request.content
-        self._chunked = "Transfer-Encoding" in request.headers
+        self._chunked = "transfer-encoding" in request.headers
         self._client = client
         self._reading = reading
         self._upstream: UpstreamConnection | None = None

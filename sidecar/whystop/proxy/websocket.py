@@ -21,9 +21,9 @@ CLOSING_SECONDS = 1.0  # for frames that are under way to end, and for both side
 def asks_for_websocket(request: web.BaseRequest) -> bool:
     """Other upgrades, such as h2c, are declined by leaving the header out."""
     headers = request.headers
-    if headers.get("Upgrade", "").lower() != "websocket":
+    if headers.get("upgrade", "").lower() != "websocket":
         return False
-    return "upgrade" in headers.get("Connection", "").lower() and not request.body_exists
+    return "upgrade" in headers.get("connection", "").lower() and not request.body_exists
 
 
 class _State(Enum):

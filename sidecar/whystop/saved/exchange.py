@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 from yarl import URL
 
 from whystop.config.routes import provider_of
@@ -59,11 +60,11 @@ def _read_exchange(exchange: SavedExchange, dialect: Dialect | None, books: Save
             raise NotAResponseError("the archive has no body for this call. Export it with content")
         # An application's own path can look like an API's. InvokeModel is meant to carry other dialects.
         is_certain = dialect or endpoint.dialect is bedrock_invoke.INVOKE
-        endpoint = endpoint._replace(
-            dialect=dialect or endpoint.dialect, trust=Trust.CERTAIN if is_certain else Trust.SHARED
+        endpoint = replace(
+            endpoint, dialect=dialect or endpoint.dialect, trust=Trust.CERTAIN if is_certain else Trust.SHARED
         )
     elif not is_at_an_api and succeeded and exchange.method == "POST":
-        endpoint = endpoint._replace(kind=Kind.GENERATION, trust=Trust.SHARED)
+        endpoint = replace(endpoint, kind=Kind.GENERATION, trust=Trust.SHARED)
 
     watch = Watch(books, Origin(provider_of(exchange.url), endpoint.dialect.name, endpoint.dialect.operation), endpoint)
     watch.request_piece(exchange.request)

@@ -8,6 +8,8 @@ Finding = tuple[Reason, Detail | None]
 
 ANSWERED = (Reason.END_TURN, Reason.STOP_SEQUENCE, Reason.TOOL_USE, Reason.MAX_TOKENS, Reason.CONTEXT_LIMIT)
 
+_LIMITS = (Reason.MAX_TOKENS, Reason.CONTEXT_LIMIT)
+_MAY_LOOP = (Reason.MAX_TOKENS, Reason.END_TURN)
 _SHORTEST_PROMPT = 2048  # bytes; in a shorter one the ratio of bytes to tokens says little
 _MOST_BYTES_A_TOKEN = 12
 _USUAL_BYTES_A_TOKEN = 5  # prose has about four, and code fewer
@@ -20,7 +22,7 @@ _OUTPUT_CAP_STEPS = (1000, 1024)
 
 def examine(reason: Reason, choice: Choice, facts: Facts, *, announced_a_call: bool) -> Finding:
     """For a reason in ANSWERED. The first check that fits decides; docs/reasons.md lists them in this order."""
-    at_a_limit = reason in (Reason.MAX_TOKENS, Reason.CONTEXT_LIMIT) or used_the_whole_limit(facts)
+    at_a_limit = reason in _LIMITS or used_the_whole_limit(facts)
     # What went unread may have held the output, the call or the rest of the JSON.
     read_whole = not (facts.has_gaps or choice.lost_text)
     if read_whole and not at_a_limit and (problem := _missing_call(choice, facts, announced_a_call)):
@@ -32,9 +34,9 @@ def examine(reason: Reason, choice: Choice, facts: Facts, *, announced_a_call: b
     if reason is Reason.TOOL_USE:
         bad_arguments = read_whole and choice.has_bad_arguments
         return reason, Detail.BAD_ARGUMENTS if bad_arguments else Detail.AT_LIMIT if at_a_limit else None
-    if choice.ends_in_client_call and reason in (Reason.MAX_TOKENS, Reason.CONTEXT_LIMIT):
+    if choice.ends_in_client_call and reason in _LIMITS:
         return reason, Detail.IN_TOOL_CALL
-    if reason in (Reason.MAX_TOKENS, Reason.END_TURN) and _loops(choice, at_a_limit):
+    if reason in _MAY_LOOP and _loops(choice, at_a_limit):
         return reason, Detail.REPETITION
     if read_whole and not choice.has_output:
         return reason, Detail.NO_OUTPUT

@@ -1,5 +1,6 @@
 """What one choice of a response said. Dialects report here, and judge nothing."""
 
+from dataclasses import dataclass
 from time import monotonic
 
 from whystop.stops.failure import Failure
@@ -31,30 +32,28 @@ class Pace:
             self.first_output_at = now
 
 
+@dataclass(slots=True, eq=False)
 class Choice:
-    # Defaults live on the class: a call sets few of them.
+    _pace: Pace
+    transcript: Transcript
     values: tuple[str, ...] = ()  # stop values, in order of arrival
     implied_value: str | None = None  # for an API that leaves its default value out
     native_value: str | None = None
-    has_odd_value = False  # a stop value that is neither text nor a number
+    has_odd_value: bool = False  # a stop value that is neither text nor a number
     stop_string: str | None = None
     failure: Failure | None = None
-    has_media = False
-    has_client_call = False
-    has_server_call = False
-    ends_in_client_call = False
-    refused = False
-    lost_text = False  # some text or arguments were too long to keep
-    _streams_text = False
-    _streams_reasoning = False
+    has_media: bool = False
+    has_client_call: bool = False
+    has_server_call: bool = False
+    ends_in_client_call: bool = False
+    refused: bool = False
+    lost_text: bool = False  # some text or arguments were too long to keep
+    _streams_text: bool = False
+    _streams_reasoning: bool = False
     _calls: dict[object, JsonCheck] | None = None
     _latest_call: JsonCheck | None = None
-    _bad_arguments = False
-    _unchecked_arguments = False
-
-    def __init__(self, pace: Pace, transcript: Transcript) -> None:
-        self._note_output = pace.note_output
-        self.transcript = transcript
+    _bad_arguments: bool = False
+    _unchecked_arguments: bool = False
 
     def stop(self, value: object) -> None:
         text = self._text_of(value)
@@ -72,7 +71,7 @@ class Choice:
         return None
 
     def text(self, fragment: str) -> None:
-        self._note_output()
+        self._pace.note_output()
         self._streams_text = True
         if fragment == ABRIDGED:
             self.lost_text = True
@@ -93,7 +92,7 @@ class Choice:
             self.ends_in_client_call = False
 
     def reasoning(self, fragment: str = "") -> None:
-        self._note_output()
+        self._pace.note_output()
         self._streams_reasoning = True
         self.transcript.add_thought(fragment)
 
@@ -105,24 +104,24 @@ class Choice:
 
     def media(self) -> None:
         """An image, a sound, or any other output that is neither text nor a call."""
-        self._note_output()
+        self._pace.note_output()
         self.has_media = True
         self.ends_in_client_call = False
 
     def refusal(self) -> None:
-        self._note_output()
+        self._pace.note_output()
         self.refused = True
 
     def server_call(self) -> None:
         """A tool that the provider runs, or its result. Any text after it is a new message."""
-        self._note_output()
+        self._pace.note_output()
         self.has_server_call = True
         self.ends_in_client_call = False
         self.transcript.end_message()
 
     def client_call(self, call: object = None, arguments: object = None) -> None:
         """A tool that the client must run. Its arguments are checked if they come as text, whole or in fragments."""
-        self._note_output()
+        self._pace.note_output()
         self.has_client_call = self.ends_in_client_call = True
         if arguments == ABRIDGED:
             self._check_of(call).give_up()
@@ -134,7 +133,7 @@ class Choice:
         if self.ends_in_client_call:
             self.client_call(call, fragment)
         else:
-            self._note_output()
+            self._pace.note_output()
 
     def end_arguments(self, call: object) -> None:
         if self._calls and (check := self._calls.pop(call, None)):

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from enum import Enum, auto
 
 from whystop.stops.bill import MAX_COUNT, Bill
@@ -25,38 +26,44 @@ class Ending(Enum):
     SHUTDOWN = auto()
 
 
+@dataclass(slots=True, eq=False)
 class Facts:
+    _call_markers: re.Pattern[bytes] | None = None
+    pace: Pace = field(default_factory=Pace)
+    bill: Bill = field(default_factory=Bill)
+    choices: dict[int, Choice] = field(default_factory=dict)
+
     # The request
-    has_request = False  # false where only the response is known
+    has_request: bool = False  # false where only the response is known
     model: str | None = None
     stream: bool | None = None
     max_tokens: int | None = None
     choices_asked: int | None = None
-    wants_json = False  # and the answer must hold all of it, as no prefill began it
-    offers_tools = False
-    forces_call = False
+    wants_json: bool = False  # and the answer must hold all of it, as no prefill began it
+    offers_tools: bool = False
+    forces_call: bool = False
     window: int | None = None  # the context size that it asks for
     measure_prompt: Callable[[], int | None] | None = None  # gives its bytes of text, where a server may cut it
-    start_seen = True  # false for a turn that we first hear of by its output
+    start_seen: bool = True  # false for a turn that we first hear of by its output
 
     # The response
-    answered = False  # an upstream did, even if a saved response no longer shows its status
+    answered: bool = False  # an upstream did, even if a saved response no longer shows its status
     status: int | None = None
     response_model: str | None = None
     response_id: str | None = None
-    streamed = False
-    closed = False  # the API's closing marker came
-    ends_inside_an_event = False
+    streamed: bool = False
+    closed: bool = False  # the API's closing marker came
+    ends_inside_an_event: bool = False
     failure: Failure | None = None
     should_retry: bool | None = None  # as the provider says
     block_reason: str | None = None  # the prompt was blocked
-    guardrail = False
+    guardrail: bool = False
     refusal_category: str | None = None
-    is_generation = True
+    is_generation: bool = True
     background: bool | None = None
-    unfinished = False  # a job that is queued or running
+    unfinished: bool = False  # a job that is queued or running
     prompt_bytes: int | None = None  # known only for a server that cuts a long prompt without a word
-    filled_the_window = False  # as the server says
+    filled_the_window: bool = False  # as the server says
 
     # Usage, as the provider counts it
     input_tokens: int | None = None
@@ -64,22 +71,16 @@ class Facts:
     cache_read_tokens: int | None = None
     cache_write_tokens: int | None = None
     reasoning_tokens: int | None = None
-    input_excludes_cache = False
-    output_excludes_reasoning = False
-    counts_omit_charges = False  # they cover only the answer, and the bill lists every run of a model
+    input_excludes_cache: bool = False
+    output_excludes_reasoning: bool = False
+    counts_omit_charges: bool = False  # they cover only the answer, and the bill lists every run of a model
 
     # The reading
-    has_document = False
-    skipped = 0  # events
-    has_gaps = False  # an event or a field went unread, so what seems to be missing may not be
-    missed_the_end = False  # we, not the provider, did
+    has_document: bool = False
+    skipped: int = 0  # events
+    has_gaps: bool = False  # an event or a field went unread, so what seems to be missing may not be
+    missed_the_end: bool = False  # we, not the provider, did
     fault: Fault | None = None
-
-    def __init__(self, call_markers: re.Pattern[bytes] | None = None) -> None:
-        self.pace = Pace()
-        self.bill = Bill()
-        self.choices: dict[int, Choice] = {}
-        self._call_markers = call_markers
 
     def choice(self, index: int = 0) -> Choice:
         choice = self.choices.get(index)

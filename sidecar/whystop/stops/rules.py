@@ -46,7 +46,7 @@ def _is_generation(facts: Facts) -> bool:
 
 
 def _choices_to_judge(facts: Facts) -> list[Choice]:
-    choices = [choice for _, choice in sorted(facts.choices.items())]
+    choices = [facts.choices[index] for index in sorted(facts.choices)]
     some_never_began = facts.streamed and not facts.closed and len(choices) < (facts.choices_asked or 1)
     # A choice that never began must not hide behind those that finished.
     if not choices or (some_never_began and all(choice.values for choice in choices)):

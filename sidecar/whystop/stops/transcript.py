@@ -1,6 +1,7 @@
 """Sorts the text of one choice into its answer and its thoughts."""
 
 import re
+from dataclasses import dataclass
 
 from whystop.stops.json_check import JsonCheck
 from whystop.stops.markup import THOUGHT_TAGS, MarkupCheck
@@ -11,20 +12,18 @@ _OPENING_TAGS = tuple(THOUGHT_TAGS)
 _STARTS_OF_TAGS = {tag[:length] for tag in THOUGHT_TAGS for length in range(1, len(tag))}
 
 
+@dataclass(slots=True, eq=False)
 class Transcript:
     """An answer begins at its first visible character, after any thought in tags. The thoughts are then dropped."""
 
-    # Defaults live on the class: most calls set few of them.
+    _wants_json: bool
+    _markers: re.Pattern[bytes] | None
     answer: Passage | None = None  # the latest message that has one
     open_answer: Passage | None = None  # the same, while more of it may come
     thought: Passage | None = None  # with the white space around it, where there is no answer
-    _earlier_message_holds_a_call = False
+    _earlier_message_holds_a_call: bool = False
     _closing_tag: str | None = None  # of the thought that we are in
-    _undecided = ""  # may be the start of a tag
-
-    def __init__(self, wants_json: bool, markers: re.Pattern[bytes] | None) -> None:
-        self._wants_json = wants_json
-        self._markers = markers
+    _undecided: str = ""  # may be the start of a tag
 
     def add_text(self, text: str) -> None:
         for start in range(0, len(text), _SLICE):
