@@ -232,7 +232,13 @@ def test_our_lines_can_be_told_from_a_response():
 
 
 @pytest.mark.parametrize(
-    "figure", [{"estimated_cost_usd": "nan"}, {"estimated_cost_usd": "inf"}, {"output_tokens": -5}]
+    "figure",
+    [
+        {"estimated_cost_usd": "nan"},
+        {"estimated_cost_usd": "inf"},
+        {"output_tokens": -5},
+        {"timestamp": "9999-12-31T23:59:59-10:00"},
+    ],
 )
 def test_an_impossible_figure_makes_a_bad_line_and_spoils_no_sum(figure):
     good = log_of(call(NORMAL, output_tokens=7, estimated_cost_usd=0.5))

@@ -85,4 +85,4 @@ def test_a_summary_that_cannot_be_written_is_only_a_warning(tmp_path):
 def test_an_ending_that_the_call_cannot_have_fails_the_run(url):
     done = run("--inject", "early-end@2", *python(FOUR_CALLS), env={"OPENAI_BASE_URL": f"{url}/v1"})
     assert (done.returncode, done.stdout.split()) == (1, ["stop", "400", "stop", "stop"])
-    assert "in place of its ending. OpenAI Chat (not streamed) has no ending 'early-end'." in done.stderr
+    assert "Unsupported parameter: OpenAI Chat (not streamed) has no ending 'early-end'." in done.stderr

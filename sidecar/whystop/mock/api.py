@@ -74,8 +74,8 @@ class Api(ABC):
         offered = self.endings(call.stream)
         if name not in offered:
             form = "streamed" if call.stream else "not streamed"
-            message = f"{self.title} ({form}) has no ending {name!r}. Its endings: {', '.join(offered)}."
-            raise RejectedError(Failure(400, message))
+            problem = f"Unsupported parameter: {self.title} ({form}) has no ending {name!r}."
+            raise RejectedError(Failure(400, f"{problem} Its endings: {', '.join(offered)}."))
         if name in self.rejections:
             raise RejectedError(self.rejections[name])
         if name == "normal" and call.wishes.forces_call and "tool-call" not in offered:

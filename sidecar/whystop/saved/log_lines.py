@@ -3,7 +3,7 @@
 import re
 import sys
 from collections.abc import Iterator, Sequence
-from datetime import datetime
+from datetime import MAXYEAR, MINYEAR, datetime
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -57,7 +57,7 @@ class _Line(msgspec.Struct, gc=False):
     other_runs_output_tokens: _Count | None = None
     estimated_cost_usd: Annotated[float, msgspec.Meta(ge=0, le=sys.float_info.max)] | None = None
     session_id: str | None = None
-    injected: bool = False
+    injected: bool | str | None = None  # text if the user has a label of that name
     trace_id: str | None = None
     request_id: str | None = None
     response_id: str | None = None
@@ -125,10 +125,14 @@ def _document_in(line: bytes) -> Any:
 
 
 def _generation_of(line: _Line) -> Generation:
+    if line.timestamp and not MINYEAR < line.timestamp.year < MAXYEAR:  # in another zone it could not be written
+        raise BadLineError("the record's timestamp is out of range")
     stop = Stop(line.reason, line.raw_reason, line.detail, line.advice, None, line.error_type, None, line.error_kind)
     return msgspec.structs.replace(
         _BLANK,
-        origin=Origin(line.provider or "", line.dialect or "", session_id=line.session_id, injected=line.injected),
+        origin=Origin(
+            line.provider or "", line.dialect or "", session_id=line.session_id, injected=line.injected is True
+        ),
         stop=stop,
         stops=tuple([_stop_of(choice, stop) for choice in line.choices]) if line.choices else (stop,),
         model=line.model,
