@@ -2,8 +2,10 @@
 
 import json
 import secrets
+import sys
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from yarl import URL
@@ -51,6 +53,16 @@ with open("tensorzero.url", "w") as file:
 with socket.create_server(("127.0.0.1", int(sys.argv[2]))):
     signal.pause()
 """
+# The command of `whystop run`. It hands its variables to the benchmark, and ends when whystop does.
+_COMMAND = """
+import json, os, socket, sys, time
+with open("variables.json", "w") as file:
+    json.dump([os.environ["HTTPS_PROXY"], os.environ["SSL_CERT_FILE"]], file)
+whystop = os.getppid()
+with socket.create_server(("127.0.0.1", int(sys.argv[1]))):
+    while os.getppid() == whystop:
+        time.sleep(1)
+"""
 _NEMO_PLUGINS = """
 version = 1
 [[components]]
@@ -77,6 +89,13 @@ def _with_spans(bench: Bench) -> Server:
     collector = {"ENDPOINT": bench.upstream.url, "CERTIFICATE": str(bench.authority)}
     server = whystop(bench, **{f"OTEL_EXPORTER_OTLP_{name}": value for name, value in collector.items()})
     return replace(server, settle_seconds=1.2, proof='"span_id"')
+
+
+def _run(bench: Bench, option: str) -> Server:
+    command = (sys.executable, "-c", _COMMAND, bench.port)
+    server = bench.start(*module("whystop"), "run", option, URL(bench.upstream.url).authority, "--", *command)
+    proxy, trust = json.loads((bench.folder / "variables.json").read_text())
+    return replace(server, url=bench.upstream.url, proxy=proxy, trust=trust, takes_any_call=False)
 
 
 def _bare(bench: Bench) -> Server:
@@ -146,6 +165,8 @@ CONTENDERS: dict[str, Callable[[Bench], Server]] = {
     "Bare aiohttp": _bare,
     "whystop": whystop,
     "whystop with spans": _with_spans,
+    "whystop run": partial(_run, option="--watch"),
+    "whystop run, unread tunnel": partial(_run, option="--no-watch"),
     "Envoy": _envoy,
     "TensorZero": _tensorzero,
     "Ferro": _ferro,

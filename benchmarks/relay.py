@@ -98,7 +98,8 @@ class Client:
         if workload.socket:
             reply = await self._converse(server, workload, request)
         else:
-            async with self._session.post(server.url + workload.path, data=request, headers=_HEADERS) as response:
+            url = server.url + workload.path
+            async with self._session.post(url, data=request, headers=_HEADERS, proxy=server.proxy) as response:
                 reply = await response.read()
         if not (reply == workload.reply if server.relays_unchanged else b'"stop"' in reply[-2000:]):
             sys.exit(f"a wrong reply from {server.url}: {reply[:200]!r}")
@@ -115,8 +116,11 @@ class Client:
 
 async def _measure(upstream: Server, servers: Servers, rounds: int, only: str) -> None:
     main, others = ([each for each in workloads if only in each.title] for workloads in (MAIN, OTHERS))
+    trusted = ssl.create_default_context()
+    for file in filter(None, (server.trust for server in servers.values())):
+        trusted.load_verify_locations(file)
     # Connections outlast the other proxies' rounds, or whystop's figures would include its TLS handshakes.
-    connector = aiohttp.TCPConnector(limit=0, keepalive_timeout=600, ssl=ssl.create_default_context())
+    connector = aiohttp.TCPConnector(limit=0, keepalive_timeout=600, ssl=trusted)
     async with aiohttp.ClientSession(connector=connector, auto_decompress=False) as session:
         client = Client(session, upstream, rounds)
         columns = [await client.compare_cpu(servers, workload) for workload in main]

@@ -24,6 +24,8 @@ class Server:
     pid: int
     start_seconds: float
     log: Path
+    proxy: str | None = None  # if it is the client's HTTP proxy, and `url` is the upstream's
+    trust: str | None = None  # a file of certificates that the client then needs
     model: str = "gpt-4o"  # its name for the upstream's model
     relays_unchanged: bool = True
     takes_any_call: bool = True  # or else it gets only the main workloads
