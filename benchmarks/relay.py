@@ -27,6 +27,7 @@ _TRIM_SECONDS = 6  # for whystop to give freed memory back
 _HEADERS = {"Content-Type": "application/json", "Authorization": f"Bearer {KEY}"} | {
     f"x-stainless-{name}": "value" for name in ("lang", "os", "arch", "runtime", "runtime-version", "retry-count")
 }
+_CLOSING_HEADERS = _HEADERS | {"Connection": "close"}
 
 
 def _row(title: str, cells: Iterable[str]) -> None:
@@ -98,8 +99,8 @@ class Client:
         if workload.socket:
             reply = await self._converse(server, workload, request)
         else:
-            url = server.url + workload.path
-            async with self._session.post(url, data=request, headers=_HEADERS, proxy=server.proxy) as response:
+            url, headers = server.url + workload.path, _CLOSING_HEADERS if workload.new_connection else _HEADERS
+            async with self._session.post(url, data=request, headers=headers, proxy=server.proxy) as response:
                 reply = await response.read()
         if not (reply == workload.reply if server.relays_unchanged else b'"stop"' in reply[-2000:]):
             sys.exit(f"a wrong reply from {server.url}: {reply[:200]!r}")

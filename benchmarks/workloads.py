@@ -54,6 +54,7 @@ class Workload:
     pace: float = 0  # seconds between events
     per_event: bool = False  # the unit of work; otherwise a call
     coding: str | None = None
+    new_connection: bool = False  # for each call
     socket: bool = False  # the pieces are WebSocket messages, and the request is sent before each
 
     @cached_property
@@ -150,6 +151,7 @@ MAIN = [
 ]
 OTHERS = [
     Workload("Unary call, gzip", _CHAT, _ASKED, [gzip.compress(_ANSWER[0], mtime=0)], 6400, coding="gzip"),
+    Workload("Unary call on a new connection", _CHAT, _ASKED, _ANSWER, 640, new_connection=True),
     Workload("Tool-call event, paced", "/v1/messages", _WITH_TOOLS, _anthropic_tool_stream(100), **_PACED),
     Workload("Tool-call event, burst", "/v1/messages", _WITH_TOOLS, _anthropic_tool_stream(1000), **_BURST),
     Workload("JSON event, burst", _CHAT, _FOR_JSON, _json_stream(1000), **_BURST),
