@@ -22,6 +22,8 @@ lint: .venv/.lint
 bench: .venv/.test .tools/compiled/.installed .tools/litellm/bin/litellm
 	$(BIN)/python -m benchmarks.relay $(ARGS)
 	$(BIN)/python -m benchmarks.reading
+	$(BIN)/python -m benchmarks.explain
+	$(BIN)/python -m benchmarks.analysis
 
 .tools/compiled/.installed: benchmarks/requirements.txt
 	$(PYTHON) -m venv $(@D)

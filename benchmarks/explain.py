@@ -1,6 +1,6 @@
 """How fast `whystop explain` reads batch result files, and in how much memory.
 
-python benchmarks/explain.py [--megabytes 1000] [--json]
+python -m benchmarks.explain [--megabytes 100] [--json]
 """
 
 import argparse
@@ -102,7 +102,7 @@ def measure(file: Path, flags: list[str]) -> tuple[float, float, float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--megabytes", type=int, default=1000)
+    parser.add_argument("--megabytes", type=int, default=100)
     parser.add_argument("--json", action="store_true", help="measure explain --json")
     options = parser.parse_args()
     print("| Format | Answer | Bytes a line | MB/s | MB per CPU second | Peak MB |\n|---|---|--:|--:|--:|--:|")

@@ -24,7 +24,8 @@ def say_goodbye(call):
 
 
 def send_a_damaged_record(call):
-    os.write(call.sock.fileno(), b"\x17\x03\x03\x00\x20" + bytes(32))
+    """The bytes behind it are never read, and must not reach the next connection through the buffer that they share."""
+    os.write(call.sock.fileno(), b"\x17\x03\x03\x00\x20" + bytes(32) + b"left behind")
     call.wait_for_hang_up()
 
 
