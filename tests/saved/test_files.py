@@ -216,7 +216,7 @@ def test_a_bad_line_does_not_split_a_stream():
         (b"", "the file is empty"),
         (b"<!DOCTYPE html>\n<html>", "HTML"),
         (b"name,reason\na,stop\n", "neither JSON nor a stream"),
-        (gzip.compress(lines(chat()).encode()), "unpack it"),
+        (gzip.compress(lines(chat()).encode(), mtime=0), "unpack it"),
         (lines({"event": "generation", "timestamp": "2027-01-02T14:30:52.499Z"}), "whystop report"),
         (b"% Total is what a meter starts with", "neither JSON nor a stream"),
         (b"[]", "holds no response"),
