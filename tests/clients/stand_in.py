@@ -13,6 +13,7 @@ from whystop.mock.routes import SOCKETS, route
 from whystop.mock.server import make_app
 from whystop.mock.sockets import Conversation
 
+_ENDING = "only-prose"  # the normal one would have the coding agents run their tools
 GEMINI = "generativelanguage.googleapis.com"
 _GENERATE = r"[\w.-]+:(generateContent|streamGenerateContent)"
 _VERTEX_MODELS = "/v1beta1/projects/mine/locations/us-east5/publishers/google/models"
@@ -57,7 +58,7 @@ class Received:
 
 class _NotedConversation(Conversation):
     def __init__(self, request, api, received):
-        super().__init__(request, api, pace=0, default_ending="normal")
+        super().__init__(request, api, pace=0, default_ending=_ENDING)
         self._received = received
 
     async def _respond(self, message):
@@ -99,7 +100,7 @@ def _gatekeeper(log):
 @asynccontextmanager
 async def standing_in(authority):
     """Takes the real ports, so it belongs in a network namespace. Gives the list of what it has received."""
-    log, app = [], make_app(pace=0)
+    log, app = [], make_app(0, _ENDING)
     app.middlewares.append(_gatekeeper(log))
     tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
     authority.issue_cert(*TLS_HOSTS).configure_cert(tls)
