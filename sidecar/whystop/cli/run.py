@@ -6,10 +6,6 @@ import click
 from whystop.cli import options
 
 
-def _hosts(context: click.Context, option: click.Parameter, values: tuple[str, ...]) -> list[str]:
-    return [host for value in values for host in value.split(",")]
-
-
 @click.command(context_settings={"allow_interspersed_args": False}, options_metavar="[OPTIONS] --")
 @click.option(
     "--fail-on",
@@ -30,8 +26,8 @@ def _hosts(context: click.Context, option: click.Parameter, values: tuple[str, .
     help="Have the mock answer call N, or calls N-M, with this ending. The other calls go through.",
 )
 @click.option("--report", metavar="FILE", help="Keep every record in this file, as JSON lines. - is stdout.")
-@click.option("--watch", metavar="HOST,...", multiple=True, callback=_hosts, help="Also read the calls to these hosts.")
-@click.option("--no-watch", metavar="HOST,...", multiple=True, callback=_hosts, help="Never read these hosts' traffic.")
+@click.option("--watch", metavar="HOST,...", multiple=True, help="Also read the calls to these hosts.")
+@click.option("--no-watch", metavar="HOST,...", multiple=True, help="Never read these hosts' traffic.")
 @click.option("--base-urls", is_flag=True, help="Set base URL variables, for a client that cannot use a proxy.")
 @options.upstreams
 @options.config
@@ -43,8 +39,8 @@ def run(
     min_calls: int | None,
     inject: tuple[str, ...],
     report: str | None,
-    watch: list[str],
-    no_watch: list[str],
+    watch: tuple[str, ...],
+    no_watch: tuple[str, ...],
     base_urls: bool,
     config: Path | None,
     **given: Any,

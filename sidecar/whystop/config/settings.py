@@ -16,7 +16,7 @@ from whystop.config.attribution import Attribution
 from whystop.config.errors import UserError, require_one_of
 from whystop.config.routes import Route, built_in_providers, parse_url, provider_of
 from whystop.config.tables import ErrorOptions, tables_from
-from whystop.dialects.registry import DIALECTS
+from whystop.dialects.registry import HTTP_DIALECTS
 from whystop.stops.table import Table
 
 _DAY = 86400
@@ -144,9 +144,7 @@ def _route(name: str | None, spec: str | _RouteOptions, listen: Address) -> Rout
     if url.port == listen.port and same_host:
         raise UserError(f"{what} is whystop's own address, {listen}")
     if spec.dialect is not None:
-        require_one_of(
-            spec.dialect, sorted(d.name for d in DIALECTS.values() if d.read), f"{what}: unknown HTTP dialect"
-        )
+        require_one_of(spec.dialect, HTTP_DIALECTS, f"{what}: unknown HTTP dialect")
     elif spec.paths:
         raise UserError(f"{what}: 'paths' needs a 'dialect'")
     return Route(name or provider_of(url), url, name is not None, spec.dialect, spec.paths)

@@ -31,6 +31,7 @@ _MODULES = (
 DIALECTS: dict[str, Dialect] = {
     dialect.name: dialect for name in _MODULES for dialect in import_module(f"whystop.dialects.{name}").DIALECTS
 }
+HTTP_DIALECTS = sorted(name for name, dialect in DIALECTS.items() if dialect.read)  # the rest are WebSockets alone
 OTHER = Dialect("other")
 
 _PATH_TAIL = 1024  # the patterns look no further back, which also bounds their work and the cache

@@ -139,7 +139,7 @@ def _described(calls: list[tuple[int, Generation]], matches: Callable[[Stop], bo
         facts = {name: fields.get(name) for name in _TOLD_FIELDS} | {"raw_reason": stop.raw_reason}
         facts["id"] = call.request_id or call.response_id
         lines += [
-            f"LLM call {number} of this test stopped with {stop_name(stop, colour=False).lstrip('! ')}.",
+            f"LLM call {number} of this test stopped with {stop_name(stop, colour=False)}.",
             f"  {guidance(stop, stream=call.stream)}",
             "  " + printable(" ".join(f"{name}={value}" for name, value in facts.items() if value is not None)),
         ]

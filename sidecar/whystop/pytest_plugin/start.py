@@ -20,7 +20,7 @@ def start(config: pytest.Config) -> None:
         gate = Gate(options.whystop_fail_on or (), options.whystop_min_calls, prefix="--whystop-")
         file = Path(options.whystop_config) if options.whystop_config else None
         settings = load_settings({"upstream": options.whystop_upstream, **OWN_SETTINGS}, file)
-        watcher = Watcher(settings, watch=_hosts(options.whystop_watch), no_watch=_hosts(options.whystop_no_watch))
+        watcher = Watcher(settings, watch=options.whystop_watch or (), no_watch=options.whystop_no_watch or ())
         sidecar = Sidecar(watcher)
     except UserError as error:
         raise pytest.UsageError(f"whystop: {error}") from None
@@ -28,7 +28,3 @@ def start(config: pytest.Config) -> None:
     judge = Judge(sidecar, gate)
     config.pluginmanager.register(judge, "whystop-judge")
     config.pluginmanager.register(Closing(watcher, judge, gate), "whystop-closing")
-
-
-def _hosts(values: list[str] | None) -> list[str]:
-    return [host for value in values or () for host in value.split(",")]

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 
 from whystop.analysis.summary import Summary
+from whystop.analysis.wording import counted
 from whystop.config.errors import require_one_of
 from whystop.stops.vocabulary import Detail, Reason, Stop
 
@@ -35,7 +36,7 @@ class Gate:
     def shortfall(self, summary: Summary) -> list[str]:
         if summary.calls >= self._min_calls:
             return []
-        calls = f"{summary.calls:,} call{'s' * (summary.calls != 1)}"
+        calls = counted(summary.calls, "call")
         return [f"{calls} came through, and {self._prefix}min-calls is {self._min_calls:,}."]
 
 

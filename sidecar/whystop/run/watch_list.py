@@ -48,8 +48,8 @@ class WatchList:
     def __init__(
         self, routes: Iterable[Route], environment: Mapping[str, str], watch: Iterable[str], no_watch: Iterable[str]
     ) -> None:
-        self.added = [Host.parse(text, "--watch") for text in watch]
-        self.excluded = [Host.parse(text, "--no-watch") for text in no_watch]
+        self.added = _hosts_in(watch, "--watch")
+        self.excluded = _hosts_in(no_watch, "--no-watch")
         urls = [*(route.url for route in routes), *_base_urls_in(environment)]
         hosts = [*map(Host, provider_hosts()), *LOCAL_OLLAMA, *map(Host.of, urls), *self.added]
         self.hosts = [host for host in dict.fromkeys(hosts) if not self.excludes(host)]
@@ -61,6 +61,11 @@ class WatchList:
         """A host that is asked for with TLS has to be listed with TLS."""
         listed = any(each.covers(host) and (host.plain or not each.plain) for each in self.hosts)
         return listed and not self.excludes(host)
+
+
+def _hosts_in(values: Iterable[str], flag: str) -> list[Host]:
+    """Each value is one host, or several with commas between."""
+    return [Host.parse(text, flag) for value in values for text in value.split(",")]
 
 
 def name_of(url: URL) -> str:

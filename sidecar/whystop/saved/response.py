@@ -6,8 +6,8 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
-from whystop.dialects.base import Dialect, Recognised
-from whystop.dialects.registry import DIALECTS, OTHER, Endpoint, Kind, Trust
+from whystop.dialects.base import Dialect
+from whystop.dialects.registry import DIALECTS, HTTP_DIALECTS, OTHER, Endpoint, Kind, Trust
 from whystop.observe.books import Books, Tables
 from whystop.observe.reading import ResponseReading
 from whystop.observe.watch import Watch
@@ -28,9 +28,8 @@ class NotAResponseError(ValueError):
 
 
 def dialect_named(name: str | None) -> Dialect | None:
-    readable = sorted(dialect.name for dialect in DIALECTS.values() if dialect.read)
-    if name is not None and name not in readable:
-        raise ValueError(f"unknown dialect '{name}'. Choose from {', '.join(readable)}")
+    if name is not None and name not in HTTP_DIALECTS:
+        raise ValueError(f"unknown dialect '{name}'. Choose from {', '.join(HTTP_DIALECTS)}")
     return DIALECTS[name] if name else None
 
 
@@ -114,10 +113,8 @@ class SavedResponse(Watch):
         while self.resume():
             pass
 
-    def add(self, document: bytes, found: Recognised | None = None) -> None:
-        """One document, which needs no framing. Giving its marks, where they are known, saves looking for them."""
-        if found:
-            self.body.adopt(found)
+    def add(self, document: bytes) -> None:
+        """One document, which needs no framing."""
         self.body.deliver([document])
 
     def note_stream(self) -> None:
