@@ -1,15 +1,31 @@
-"""Finds a model in the list that comes with genai-prices, and copies its prices into a tariff."""
+"""Finds a model in the list that comes with genai-prices, and copies its prices into tariffs.
 
+It runs as a process of its own, which `price_process` starts.
+"""
+
+import pickle
 import re
+import sys
 from collections.abc import Iterator
 from contextlib import suppress
-from datetime import datetime
-from typing import TYPE_CHECKING, Any, NamedTuple
+from datetime import UTC, datetime
+from typing import Any
 
-from whystop.telemetry.tariff import UNITS, Rates, Scale, Tariff
+from genai_prices.data import providers
+from genai_prices.data_snapshot import DataSnapshot
+from genai_prices.types import ModelInfo, ModelPrice, Provider
 
-if TYPE_CHECKING:
-    from genai_prices.types import ModelInfo, ModelPrice, Provider
+from whystop.telemetry.tariff import (
+    PERIOD_SECONDS,
+    PERIODS_IN_A_DAY,
+    UNITS,
+    UNPRICED,
+    DayOfTariffs,
+    Rates,
+    Scale,
+    Tariff,
+    Wanted,
+)
 
 # Nobody can host these models themselves, so their names say who is paid.
 _CLOSED_MODELS = {
@@ -22,27 +38,31 @@ _MAKER = re.compile(r"^(?:openai|anthropic|google|gemini|models|x-?ai)/")  # whi
 _TIER_KEYS = ("service_tier", "speed")  # what the list calls a tier
 
 
-class Wanted(NamedTuple):
-    provider: str
-    host: str | None
-    base_path: str
-    seller: str | None
-    model: str | None
-    response_model: str | None
+def main() -> None:
+    with suppress(EOFError):
+        while True:
+            pickle.dump(_tariffs_of(pickle.load(sys.stdin.buffer)), sys.stdout.buffer)
+            sys.stdout.buffer.flush()
 
 
-def tariff_of(wanted: Wanted, at: datetime) -> Tariff | None:
-    """Slow, and its first use loads the list."""
-    if wanted.provider == "ollama":  # a local model can bear any name
-        return None
-    from genai_prices.data import providers
-    from genai_prices.data_snapshot import DataSnapshot
-
+def _tariffs_of(wanted: Wanted) -> DayOfTariffs:
     snapshot = DataSnapshot(providers, from_auto_update=False)  # a new one, as each remembers every miss
     for model, provider_id, url in _searches(wanted):
         with suppress(LookupError):
-            return _copy(*snapshot.find_provider_model(model, None, provider_id, url), at)
-    return None
+            return _through_the_day(*snapshot.find_provider_model(model, None, provider_id, url), wanted.day)
+    return UNPRICED
+
+
+def _through_the_day(provider: Provider, model: ModelInfo, day: int) -> DayOfTariffs:
+    def tariff_in(period: int) -> Tariff | None:
+        return _copy(
+            provider, model, datetime.fromtimestamp((day * PERIODS_IN_A_DAY + period) * PERIOD_SECONDS + 1, UTC)
+        )
+
+    if isinstance(model.prices, ModelPrice) and not any(variant.constraint for variant in model.price_variants or ()):
+        return (tariff_in(0),) * PERIODS_IN_A_DAY
+    tariffs = [tariff_in(period) for period in range(PERIODS_IN_A_DAY)]
+    return tuple(tariffs[tariffs.index(tariff)] for tariff in tariffs)  # equal ones are kept once
 
 
 def _searches(wanted: Wanted) -> Iterator[tuple[str, str | None, str | None]]:
@@ -58,7 +78,7 @@ def _searches(wanted: Wanted) -> Iterator[tuple[str, str | None, str | None]]:
     yield from ((name, maker, None) for maker, pattern in _CLOSED_MODELS.items() if pattern.match(name))
 
 
-def _copy(provider: "Provider", model: "ModelInfo", at: datetime) -> Tariff | None:
+def _copy(provider: Provider, model: ModelInfo, at: datetime) -> Tariff | None:
     standard = model.get_prices(at)
     is_free = not any(vars(standard).values())
     if not is_free and standard.input_mtok is None and standard.output_mtok is None:
@@ -71,7 +91,7 @@ def _copy(provider: "Provider", model: "ModelInfo", at: datetime) -> Tariff | No
     return Tariff(_scale_of(standard), tiers)
 
 
-def _scale_of(prices: "ModelPrice") -> Scale:
+def _scale_of(prices: ModelPrice) -> Scale:
     listed = {name: price for name, unit in UNITS.items() if (price := getattr(prices, unit.price_key)) is not None}
     starts = {-1, *(step.start for price in listed.values() for step in getattr(price, "tiers", ()))}
     return tuple(
@@ -84,3 +104,7 @@ def _price_above(price: Any, input_tokens: int) -> float:
     if hasattr(price, "tiers"):
         price = next((step.price for step in reversed(price.tiers) if input_tokens >= step.start), price.base)
     return float(price)
+
+
+if __name__ == "__main__":
+    main()

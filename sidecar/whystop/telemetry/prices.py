@@ -1,22 +1,18 @@
-"""The cost of each call. The price list is slow to load and to search, so both happen in a thread."""
+"""The cost of each call."""
 
 import asyncio
 from collections import deque
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from datetime import UTC, datetime
 
 from whystop.config.settings import Price
 from whystop.record import Call, model_name
-from whystop.telemetry.backlog import Backlog
-from whystop.telemetry.price_list import Wanted, tariff_of
-from whystop.telemetry.tariff import Tariff
+from whystop.telemetry.price_process import PriceProcess
+from whystop.telemetry.tariff import PERIOD_SECONDS, PERIODS_IN_A_DAY, UNPRICED, DayOfTariffs, Tariff, Wanted
 
 _MAX_WAITING = 10_000
 _MAX_CACHED = 4096
-_PERIOD_SECONDS = 1800  # some prices depend on the time of day
-
-_Key = tuple[int, str, str | None, str, str | None, str | None, str | None]  # the period, then the fields of `Wanted`
+_RETRY_SECONDS = 10.0  # after a look-up has failed
 
 
 class _StillLookingError(Exception):
@@ -30,10 +26,10 @@ class Prices:
         self._own = {name: Tariff.of(price) for name, price in own.items()}
         self._pass_on = pass_on
         self._loop = asyncio.get_running_loop()
-        self._listed: dict[_Key, Tariff | None] = {}
-        self._sought: set[_Key] = set()
+        self._listed: dict[Wanted, DayOfTariffs] = {}
+        self._sought: set[Wanted] = set()
         self._waiting: deque[Call] = deque()
-        self._look_ups = Backlog[_Key]("price look-ups", self._look_up_all, capacity=2 * _MAX_WAITING, linger=0)
+        self._list = PriceProcess(self._hear_from_thread)
 
     def price(self, call: Call) -> None:
         try:
@@ -52,9 +48,7 @@ class Prices:
         return bool(self._waiting)
 
     async def close(self, patience: float) -> None:
-        self._look_ups.close()
-        if self._waiting:
-            await asyncio.to_thread(self._look_ups.wait, patience)
+        await asyncio.to_thread(self._list.close, patience)
         self._release(0)
 
     def _release(self, keep: int) -> None:
@@ -98,31 +92,31 @@ class Prices:
         return own.get(f"{call.origin.provider}/{model}") or own.get(model or "") or own.get(response_model or "")
 
     def _listed_tariff(self, call: Call, model: str | None, response_model: str | None) -> Tariff | None:
-        origin, period = call.origin, int(call.ended_at // _PERIOD_SECONDS)
-        key = (period, origin.provider, origin.host, origin.base_path, call.bill.seller, model, response_model)
-        if key in self._listed:
-            return self._listed[key]
-        if key not in self._sought:
+        origin = call.origin
+        if origin.provider == "ollama":  # a local model can bear any name
+            return None
+        day, period = divmod(int(call.ended_at) // PERIOD_SECONDS, PERIODS_IN_A_DAY)
+        wanted = Wanted(day, origin.provider, origin.host, origin.base_path, call.bill.seller, model, response_model)
+        if tariffs := self._listed.get(wanted):
+            return tariffs[period]
+        if wanted not in self._sought:
             if len(self._listed) >= _MAX_CACHED and not self._waiting:
                 self._listed.clear()
             if len(self._listed) + len(self._sought) >= _MAX_CACHED + _MAX_WAITING:
                 return None
-            self._sought.add(key)
-            self._look_ups.put(key)
+            self._sought.add(wanted)
+            self._list.ask(wanted)
         raise _StillLookingError
 
-    def _look_up_all(self, keys: list[_Key]) -> None:
-        found: dict[_Key, Tariff | None] = dict.fromkeys(keys)
-        try:
-            for key in keys:
-                found[key] = tariff_of(Wanted(*key[1:]), datetime.fromtimestamp(key[0] * _PERIOD_SECONDS + 1, UTC))
-        finally:
-            with suppress(RuntimeError):  # the loop has closed
-                self._loop.call_soon_threadsafe(self._learn, found)
+    def _hear_from_thread(self, wanted: Wanted, tariffs: DayOfTariffs | None) -> None:
+        with suppress(RuntimeError):  # the loop has closed
+            self._loop.call_soon_threadsafe(self._learn, wanted, tariffs)
 
-    def _learn(self, found: Mapping[_Key, Tariff | None]) -> None:
-        self._listed.update(found)
-        self._sought.difference_update(found)
+    def _learn(self, wanted: Wanted, tariffs: DayOfTariffs | None) -> None:
+        if tariffs is None:
+            self._loop.call_later(_RETRY_SECONDS, self._listed.pop, wanted, None)
+        self._listed[wanted] = tariffs or UNPRICED
+        self._sought.discard(wanted)
         self._release(_MAX_WAITING)
 
 

@@ -1,13 +1,17 @@
 """One model's prices, in a form that prices a call with a few multiplications."""
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import msgspec
 
-from whystop.config.settings import Price
-from whystop.record import Call
-from whystop.stops.bill import Charge
+if TYPE_CHECKING:  # the price list's process starts sooner without them
+    from whystop.config.settings import Price
+    from whystop.record import Call
+    from whystop.stops.bill import Charge
+
+PERIOD_SECONDS = 1800  # some prices depend on the time of day
+PERIODS_IN_A_DAY = 24 * 3600 // PERIOD_SECONDS
 
 
 class Unit(NamedTuple):
@@ -68,11 +72,11 @@ class Tariff(msgspec.Struct, frozen=True, gc=False):
     tiers: Mapping[str | None, Scale] = {}
 
     @classmethod
-    def of(cls, own: Price) -> "Tariff":
+    def of(cls, own: "Price") -> "Tariff":
         prices = {_INPUT: own.input, _OUTPUT: own.output, _READ: own.cache_read, _WRITE: own.cache_write}
         return cls(((-1, Rates.of({name: price for name, price in prices.items() if price is not None})),))
 
-    def cost(self, counts: Call | Charge, units: Mapping[str, int], tier: str | None) -> float:
+    def cost(self, counts: "Call | Charge", units: Mapping[str, int], tier: str | None) -> float:
         read, written = counts.cache_read_tokens or 0, counts.cache_write_tokens or 0
         input_tokens = max(counts.input_tokens or 0, read + written)
         for above, rates in self.tiers.get(tier, self.standard):  # noqa: B007
@@ -88,3 +92,19 @@ class Tariff(msgspec.Struct, frozen=True, gc=False):
         for name, count in units.items():
             dollars += count * rates.others.get(name, 0)
         return max(0.0, dollars)
+
+
+class Wanted(msgspec.Struct, frozen=True, gc=False):
+    """A question for the price list."""
+
+    day: int  # since 1970
+    provider: str
+    host: str | None
+    base_path: str
+    seller: str | None
+    model: str | None
+    response_model: str | None
+
+
+DayOfTariffs = tuple[Tariff | None, ...]  # one for each period
+UNPRICED: DayOfTariffs = (None,) * PERIODS_IN_A_DAY
