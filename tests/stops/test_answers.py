@@ -4,6 +4,7 @@ import gc
 import json
 import sys
 from itertools import pairwise
+from textwrap import indent
 
 import pytest
 from hypothesis import given, settings
@@ -32,6 +33,14 @@ def test_each_marker_is_found_anywhere_but_in_quoted_code(example):
     assert said(f"It looks like this:\n```xml\n{PROSE}\n{example}\n```", TOOLS) == said(example) == NORMAL
 
 
+@pytest.mark.parametrize("margin", ["> ", "  >", "    ", "\t"])
+@pytest.mark.parametrize("example", [marker.example for marker in (*CALL_MARKERS, *BARE_CALLS)])
+def test_a_block_quote_and_indented_code_only_quote_a_call(example, margin):
+    for lines in (example, f"{PROSE} {example}"):
+        assert said(f"The log says:\n\n{indent(lines, margin)}", TOOLS) == NORMAL
+    assert said(f"The log says:\n\n{margin}No such file.\n{example}", TOOLS) == IN_TEXT
+
+
 @pytest.mark.parametrize(
     ("text", "request_", "expected"),
     [
@@ -40,6 +49,9 @@ def test_each_marker_is_found_anywhere_but_in_quoted_code(example):
         ('<think><tool_call>{"name": "f"}', TOOLS, IN_TEXT),
         ('<think><tool_call>{"name": "f"}</think>Done.', TOOLS, NORMAL),
         ('Write `<tool_call>{"name": "f"}` there.', TOOLS, NORMAL),
+        ('> <tool_call>{"name": "f"}', TOOLS, NORMAL),
+        ('<function_calls>\n    <invoke name="f">\n    </invoke>', TOOLS, IN_TEXT),
+        (f"Let me write it.\n{json.dumps([{'name': 'f', 'arguments': {'a': PROSE}}], indent=4)}", TOOLS, IN_TEXT),
         ("The <tool_call> tag wraps a call.", TOOLS, NORMAL),
         ("Qwen writes <tool_call> (a tag) and Mistral writes [TOOL_CALLS] (a token).", TOOLS, NORMAL),
         ("Look for <tool_call> tags\nin the log, or <tool_call> <tool_response> pairs.", TOOLS, NORMAL),
@@ -72,9 +84,11 @@ def test_findings_and_their_look_alikes(text, request_, expected):
 
 
 @pytest.mark.parametrize("example", [call.example for call in BARE_CALLS])
-def test_a_call_with_no_marker_counts_only_as_the_whole_answer(example):
-    assert said(f"\n{example}", TOOLS) == IN_TEXT
-    assert said(f"A call looks like {example}", TOOLS) == NORMAL
+def test_a_call_with_no_marker_counts_only_if_it_opens_or_ends_the_answer(example):
+    for text in (f"\n{example}", f"{example}\nThat should do.", f"{PROSE}\n\n{example}\n"):
+        assert said(text, TOOLS) == IN_TEXT
+    for text in (f"A call looks like {example}", f"Like so:\n{example}\nSend that.", f"Like so:\n```\n{example}"):
+        assert said(text, TOOLS) == NORMAL
 
 
 @pytest.mark.parametrize(("output", "reason"), [(5000, "max_tokens"), (4096, "max_tokens"), (4999, "context_limit")])
@@ -115,6 +129,7 @@ def test_a_thought_is_not_an_answer(opening, closing):
 FRAGMENTS = st.sampled_from(
     [
         *("<think>", "</think>", "<", "`", "```", "\n", " ", "é🙂", '"', "\\", "[", "]", '{"a":', "}", "1,", "1"),
+        *("\n> ", "\n    ", "functions.", "f:0{", f"\n{BARE_CALL_EXAMPLE}"),
         *('<tool_call>{"', BARE_CALL_EXAMPLE, "again and " * 45, PROSE[:3000], json.dumps(PROSE[:3100])),
     ]
 )

@@ -8,7 +8,12 @@ from typing import NamedTuple
 class Marker(NamedTuple):
     models: str
     example: str
-    pattern: str  # starts with a fixed character, which lets a search pass quickly over prose
+    pattern: str  # starts with a fixed character that is no letter, which lets a search pass quickly over prose
+
+
+def _end_of(text: str) -> str:
+    """A pattern for the text's last character, which looks back for the rest."""
+    return f"{re.escape(text[-1])}(?<={re.escape(text)})"
 
 
 _BAR = r"(?:｜|‖|\|){1,2}"  # noqa: RUF001  # DeepSeek's is the full-width one
@@ -57,27 +62,27 @@ CALL_MARKERS = (
         rf"|action_start|START_ACTION|tools_prefix)(?:{_BAR})?>(?:\w|{_CALL})",
     ),
     Marker("Kimi K3", "<|open|>toolscall tool=f", r"<\|open\|>tools(?:call tool=|<\|sep\|>)"),
-    Marker("Kimi K2, with its tags lost", 'functions.f:0{"a": 1}', rf"functions\.{_NAME}:\d{{1,4}} ?\{{"),
+    Marker("Kimi K2, with its tags lost", 'functions.f:0{"a": 1}', _end_of("functions.") + rf"{_NAME}:\d{{1,4}} ?\{{"),
     Marker("Mistral, MiniMax, LM Studio", "[TOOL_CALLS]f[ARGS]", rf"\[TOOL_(?:CALLS?|REQUEST)\]{_CALL}"),
     Marker("Qwen3", '[Calling tool: f({"a": 1})]', rf"\[Calling tool: {_NAME}\("),
-    Marker("Phi-4", 'functools[{"name": "f"}]', r"functools\[\s{0,32}\{"),
-    Marker("Gemma 4", "call:f{a:1}", rf"call:(?<!\wcall:)(?:{_NAME}:)?{_NAME}\{{"),
-    Marker("Gemini", "default_api:f{a:1}", rf"default_api[:.]{_NAME}[{{(]"),
-    Marker("Gemini", "tool_code\nprint(f(a=1))", r"tool_code>?\s{1,32}print\("),
+    Marker("Phi-4", 'functools[{"name": "f"}]', _end_of("functools[") + r"\s{0,32}\{"),
+    Marker("Gemma 4", "call:f{a:1}", _end_of("call:") + rf"(?<!\wcall:)(?:{_NAME}:)?{_NAME}\{{"),
+    Marker("Gemini", "default_api:f{a:1}", _end_of("default_") + rf"api[:.]{_NAME}[{{(]"),
+    Marker("Gemini", "tool_code\nprint(f(a=1))", _end_of("tool_") + r"code>?\s{1,32}print\("),
     Marker("Gemini, Gemma 3", "```tool_code\nf(a=1)", rf"```tool_(?:code|call)\s{{1,32}}(?:\{{|{_NAME}\()"),
     Marker(
         "GPT, gpt-oss",
         'to=functions.f {"a": 1}',
-        rf"to=(?:functions|multi_tool_use)\.{_NAME}(?:<\||[^\n{{`]{{0,48}}\s{{0,8}}\{{)",
+        _end_of("to=") + rf"(?:functions|multi_tool_use)\.{_NAME}(?:<\||[^\n{{`]{{0,48}}\s{{0,8}}\{{)",
     ),
 )
-# Llama, Qwen2.5-Coder and others write no marker: the whole answer is the call.
+# Llama, Qwen2.5-Coder and others write no marker. Such a call opens the answer, or starts a line and ends the answer.
 BARE_CALLS = (
     Marker("Llama 3, Qwen2.5-Coder", '{"name": "f", "arguments": {"a": 1}}', _CALL_AS_JSON),
     Marker(
         "Qwen2.5, Granite",
         '{"arguments": {"a": 1}, "name": "f"}',
-        rf"\{{\s*{_WITH_ARGUMENTS}(?s:.)*\}},\s*{_NAMED}",
+        rf"\{{\s*{_WITH_ARGUMENTS}(?s:.){{0,256}}\}},\s*{_NAMED}",
     ),
     Marker(
         "Any, in OpenAI's form",
@@ -89,8 +94,13 @@ BARE_CALLS = (
     ),
     Marker("Llama 3.2, Llama 4", "[f(a=1)]", rf"(?<=\[){_NAME}\(\w+="),
 )
-_BARE_CALL = re.compile(rf"\[?\s*(?:{'|'.join(call.pattern for call in BARE_CALLS)})".encode())
+_ANY_BARE_CALL = "|".join(call.pattern for call in BARE_CALLS)
+_BARE_CALL = re.compile(rf"\[?\s*(?:{_ANY_BARE_CALL})".encode())
+# A brace is tested within the search too, since every line of an answer may start with one.
+_BRACKETS = (_end_of("\n["), _end_of("\n{") + f"(?<=(?={_ANY_BARE_CALL}).)")
 LONGEST_MARKER = 256  # bytes; no pattern looks further
+_LOOK_BACK = 16  # bytes; nor further back
+_QUOTED_LINE = re.compile(rb"\n(?: {4}| {0,3}[>\t])")  # indented code, or a block quote
 
 # The tags around a thought that comes in the answer's own text.
 THOUGHT_TAGS = {
@@ -107,24 +117,36 @@ THOUGHT_TAGS = {
 
 
 def marker_search(own_markers: Iterable[str] = ()) -> re.Pattern[bytes]:
-    """Finds every marker, and the backticks and tildes that begin or end quoted code."""
+    """Finds every marker, the backticks and tildes around quoted code, and the brackets that may open a bare call."""
     markers = (*(marker.pattern for marker in CALL_MARKERS), *map(re.escape, own_markers))
-    return re.compile("|".join((*markers, "``{0,15}", "~~~~{0,13}")).encode())
+    return re.compile("|".join((*markers, "``{0,15}", "~~~~{0,13}", *_BRACKETS)).encode())
 
 
 class MarkupCheck:
-    """Looks for a call marker outside fences and inline code, in text that arrives in pieces."""
+    """Looks for a call outside Markdown's code and block quotes, in text that arrives in pieces."""
 
-    __slots__ = ("_at_the_start", "_before", "_found", "_found_in_code", "_quote", "_search", "_unsearched")
+    __slots__ = (
+        "_bare_call_began",
+        "_bare_calls",
+        "_before",
+        "_found",
+        "_found_in_code",
+        "_line_is_quoted",
+        "_quote",
+        "_search",
+        "_unsearched",
+    )
 
     def __init__(self, search: re.Pattern[bytes], *, bare_calls: bool) -> None:
         self._search = search
-        self._at_the_start = bare_calls
+        self._bare_calls = bare_calls
         self._unsearched = b""  # held back, as a marker may begin in it
-        self._before = b" "  # the byte before that
+        self._before = b"\n"  # the bytes before that
         self._quote = b""  # what opened the code that we are in
+        self._line_is_quoted = False
         self._found = False
         self._found_in_code = False  # stands if that code is never closed: its backtick was a stray one
+        self._bare_call_began = False  # stands unless prose follows: it was an example
 
     def add(self, text: bytes) -> None:
         self._look(text, last=False)
@@ -132,38 +154,52 @@ class MarkupCheck:
     def finish(self) -> bool:
         """Whether the text holds a call."""
         self._look(b"", last=True)
-        return self._found or self._found_in_code
+        ends_in_a_call = self._bare_call_began and self._before.rstrip().endswith((b"}", b"]"))
+        return self._found or self._found_in_code or ends_in_a_call
 
     def _look(self, text: bytes, *, last: bool) -> None:
+        position = len(self._before)
         text = self._before + self._unsearched + text
         end = len(text) if last else len(text) - LONGEST_MARKER
-        position = 1
         if end > position and not self._found:
-            if self._at_the_start:
-                self._found = bool(_BARE_CALL.match(text, position, LONGEST_MARKER))
-                self._at_the_start = False
+            followed = 0
             for match in self._search.finditer(text, position):
-                if match.start() >= end:
+                start, found = match.start(), match[0]
+                if start >= end:
                     break
-                self._pass_over(text, position, match.start())
-                self._take(match[0])
+                self._pass_over(text, position, start)
                 position = match.end()
+                if not found.strip(b"`~"):
+                    self._enter_or_leave_code(found)
+                elif found in (b"{", b"["):
+                    self._take_bracket(text, start)
+                else:
+                    self._follow_lines(text, followed, start)
+                    followed = start
+                    self._take_marker()
             self._pass_over(text, position, end)
+            self._follow_lines(text, followed, end)
         position = max(position, end)
-        self._before, self._unsearched = text[position - 1 : position], text[position:]
+        self._before, self._unsearched = text[max(0, position - _LOOK_BACK) : position], text[position:]
 
     def _pass_over(self, text: bytes, start: int, end: int) -> None:
         if 0 < len(self._quote) < 3 and text.find(b"\n", start, end) >= 0:  # inline code ends with its line
             self._found |= self._found_in_code
             self._quote, self._found_in_code = b"", False
 
-    def _take(self, match: bytes) -> None:
-        if not match.strip(b"`~"):
-            self._enter_or_leave_code(match)
-        elif not self._quote:
-            self._found = True
-        elif len(self._quote) < 3:
-            self._found_in_code = True
+    def _follow_lines(self, text: bytes, start: int, end: int) -> None:
+        if (line := text.rfind(b"\n", start, end)) >= 0:
+            self._line_is_quoted = bool(_QUOTED_LINE.match(text, line))
+
+    def _take_bracket(self, text: bytes, start: int) -> None:
+        if self._bare_calls and not self._quote and _BARE_CALL.match(text, start, start + LONGEST_MARKER):
+            self._bare_call_began = True
+            self._found |= start == 1  # only the line break that we began with comes before it
+
+    def _take_marker(self) -> None:
+        if not self._line_is_quoted and len(self._quote) < 3:
+            self._found |= not self._quote
+            self._found_in_code = bool(self._quote)
 
     def _enter_or_leave_code(self, quote: bytes) -> None:
         if not self._quote:
