@@ -25,7 +25,7 @@ class Leg(BaseModel):
 
 
 class Trip(BaseModel):
-    """It has no bounds, which frameworks take out of the schema for some APIs."""
+    """It has no bounds, which LangChain drops from the tools that it sends to Gemini."""
 
     legs: list[Leg]
     note: str | None
@@ -66,7 +66,7 @@ def test_instructor_on_anthropic():
 @pytest.mark.parametrize("api", PYDANTIC_AI)
 def test_pydantic_ai(api, output, streamed, book):
     model = {"Claude": "claude-sonnet-4-5", "Gemini": "gemini-3-pro"}.get(api, "gpt-5")
-    agent = pydantic_ai.Agent(f"{PYDANTIC_AI[api]}:{model}", output_type=output(Trip), tools=[book], retries=0)
+    agent = pydantic_ai.Agent(f"{PYDANTIC_AI[api]}:{model}", output_type=output(LongTrip), tools=[book], retries=0)
 
     async def stream():
         async with agent.run_stream("Plan a trip.") as run:

@@ -8,6 +8,7 @@ import re
 import uuid
 from typing import Annotated, Literal
 
+import anthropic
 import jsonschema
 import pytest
 from hypothesis import given, settings
@@ -77,6 +78,20 @@ def test_pydantic_accepts_the_example_of_its_schema(model):
     made = example_json(model.model_json_schema())
     model.model_validate_json(made)
     assert set(json.loads(made)) == set(model.model_fields)
+
+
+def test_keywords_that_were_moved_into_a_description_still_hold():
+    class Booking(BaseModel):
+        code: str = Field(pattern=r"^[A-Z]{3}, \d{2,4}$", description="As printed (note: upper case).")
+        name: str = Field(min_length=10, max_length=12)
+        nights: int | None = Field(ge=5, le=9)
+        share: float = Field(gt=1e-7, lt=0.5)
+        guests: set[str] = Field(min_length=2)
+        id: uuid.UUID
+
+    Booking.model_validate_json(example_json(anthropic.transform_schema(Booking)))
+    assert example_json({"type": "integer", "description": "Nights (minimum=5, multipleOf=4)"}) == "8"
+    assert example_json({"type": "integer", "description": "Seconds, minimum: 5 minutes"}) == "1"
 
 
 @st.composite

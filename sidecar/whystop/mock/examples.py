@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from contextlib import suppress
 from fractions import Fraction
 from typing import Any
@@ -25,6 +26,11 @@ _FORMATS = {
     "uuid4": "123e4567-e89b-42d3-a456-426614174000",
 }
 _TYPE_BY_KEYWORD = {"properties": "object", "required": "object", "items": "array", "minimum": "number"}
+# Where an API refuses a keyword, Anthropic's SDK ends the description with {minimum: 5} and pydantic-ai with minimum=5.
+_BOUND = "(?:min|max)(?:imum|Length|Items|Properties)|exclusive(?:Min|Max)imum|multipleOf"
+_NOTED_BOUND = re.compile(rf"\b({_BOUND})(?:: |=)(-?\d+(?:\.\d+)?(?:e[+-]\d+)?)(?=[,}})]|$)")
+_NOTED_FORM = re.compile(r"[{ ](pattern|format): (.*?)(?=, \w+: .*\}$|\}$)")
+_LONGEST_NOTE = 1000
 # Deeper than the first of these only what is required is made. The second is for a schema that is too wide for that.
 _FULL_DEPTHS = (4, 0)
 # The shallowest that is enough is taken: a tree whose branches choose between a leaf and a tree fills any depth.
@@ -92,11 +98,11 @@ class _Maker:
         return value
 
     def _flattened(self, schema: Any) -> Json:
-        """The schema with its `$ref` and `allOf` merged in."""
+        """The schema with its `$ref`, its `allOf` and the keywords in its description merged in."""
         self._spend(1)
         if not isinstance(schema, dict):
             return {}
-        flat = {key: value for key, value in schema.items() if key not in ("$ref", "allOf")}
+        flat = _noted_in(schema) | {key: value for key, value in schema.items() if key not in ("$ref", "allOf")}
         referred = [self._referred(schema["$ref"])] if "$ref" in schema else []
         for part in (*referred, *schema.get("allOf", ())):
             flat = _merged(self._flattened(part), flat)
@@ -151,6 +157,11 @@ class _Maker:
         least = max(0, int(schema.get(keyword, 0)))  # Gemini sends these as strings
         self._spend(least // _CHARACTERS_A_STEP)
         return least
+
+
+def _noted_in(schema: Json) -> Json:
+    note = str(schema.get("description"))[-_LONGEST_NOTE:]
+    return {keyword: float(bound) for keyword, bound in _NOTED_BOUND.findall(note)} | dict(_NOTED_FORM.findall(note))
 
 
 def _merged(first: Json, second: Json) -> Json:
