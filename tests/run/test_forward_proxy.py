@@ -8,6 +8,8 @@ import os
 import random
 import socket
 import ssl
+import subprocess
+import sys
 import threading
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, contextmanager
@@ -16,7 +18,7 @@ from urllib.parse import urlsplit
 import pytest
 import uvloop
 
-from tests.rig.programs import eventually, free_port
+from tests.rig.programs import eventually, free_port, require
 from tests.rig.upstream import CHAT, answer, chat_body, response, scripted
 from whystop.config.settings import load_settings
 from whystop.run.watcher import OWN_SETTINGS, Watcher
@@ -133,7 +135,7 @@ def test_a_server_that_is_not_up_yet_gives_no_answer(by_tunnel):
     assert watcher.summary.calls == 0
 
 
-def test_nothing_passes_without_the_password():
+def test_nothing_passes_with_a_wrong_password():
     with scripted() as upstream, watching() as watcher:
         assert post(watcher, upstream.url, {"text": "x" * 5_000_000}, password=False)[0] == 407
         with pytest.raises(OSError, match="407"):
@@ -146,6 +148,15 @@ def test_nothing_passes_without_the_password():
     assert not upstream.connections
     [warning] = watcher.warnings
     assert f"did not reach 127.0.0.1:{upstream.port}." in warning
+
+
+@pytest.mark.skipif(sys.platform != "linux" or os.geteuid() != 0, reason="only root can be another user")
+@pytest.mark.parametrize(("user", "status"), [(0, "200"), (65534, "407")])
+def test_only_our_own_user_needs_no_password(user, status):
+    with scripted() as upstream, watching() as watcher:
+        proxy = watcher.variables["WHYSTOP_URL"]
+        curl = [require("curl"), "-so", os.devnull, "-w%{http_code}", "--proxy", proxy, upstream.url]
+        assert subprocess.run(curl, user=user, env={}, capture_output=True, text=True, timeout=60).stdout == status
 
 
 def test_an_https_url_sent_in_the_clear_is_verified_and_read(authority):

@@ -1,5 +1,6 @@
 """HTTPS under `run`: what is read, and that the rest works as it does without whystop."""
 
+import base64
 import hashlib
 import select
 import shutil
@@ -13,6 +14,8 @@ from pathlib import Path
 import grpc
 import pytest
 import trustme
+from cryptography import x509
+from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 
 from tests.rig.programs import free_port, require
 from tests.rig.upstream import CHAT, answer, chat_body, response, scripted
@@ -261,6 +264,24 @@ for base in "https://llm.test", "https://other.test", "http://llm.test":
     assert [call.headers["host"] for call in server.calls] == ["llm.test", "other.test"]
     assert {call.target for call in proxy.calls} == {"llm.test:443", "other.test:443", f"http://llm.test{CHAT}"}
     assert {call.headers["proxy-authorization"] for call in proxy.calls} == {"Basic bWU6c2VjcmV0"}
+
+
+@pytest.mark.parametrize("url", ["http://shop.test", "https://shop.test", "https://llm.test"])
+def test_chromium_loads_its_page(authority, tmp_path, url):
+    """The corporate proxy keeps whatever else Chromium asks for on this machine."""
+    certificate, tls = authority.issuer.issue_cert("shop.test", "llm.test"), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    certificate.configure_cert(tls)
+    key = x509.load_pem_x509_certificate(certificate.cert_chain_pems[0].bytes()).public_key()
+    pin = base64.b64encode(hashlib.sha256(key.public_bytes(Encoding.DER, PublicFormat.SubjectPublicKeyInfo)).digest())
+    flags = ["--headless", "--no-sandbox", "--disable-gpu", "--disable-background-networking"]
+    flags += ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+    flags += [f"--user-data-dir={tmp_path}", f"--ignore-certificate-errors-spki-list={pin.decode()}", "--dump-dom"]
+    with scripted(tls=tls) as server, corporate_proxy(server.port) as proxy:
+        env = {"HTTP_PROXY": proxy.url, "HTTPS_PROXY": proxy.url, "SSL_CERT_FILE": authority.file, "HOME": tmp_path}
+        result = run("--watch", "llm.test", "--", require("chromium"), *flags, url, env=env)
+    assert "finish_reason" in result.stdout, result.stderr
+    assert ("llm.test went unread: a client was Chromium" in result.stderr) == ("llm" in url)
+    assert "password" not in result.stderr
 
 
 def test_a_socks_proxy_is_not_passed_by_in_silence():

@@ -20,6 +20,7 @@ from whystop.proxy.upstream import Upstream, UpstreamConnection
 from whystop.run import tunnel
 from whystop.run.destinations import Destinations, origin_of, split_absolute
 from whystop.run.interception import Interceptor
+from whystop.run.peers import is_from_our_user
 from whystop.run.unread import Unread
 from whystop.run.watch_list import Host, WatchList
 
@@ -85,10 +86,11 @@ class ForwardProxy:
         except RefusedError:
             _turn_away(client, _BAD_REQUEST)
             return
-        credentials = _CREDENTIALS.search(head)
-        has_password = credentials is not None and secrets.compare_digest(credentials[1], self._credentials)
-        self._unread.note_password(Host.of(origin), given=has_password)
-        if not has_password:
+        # Chromium takes no password from a proxy's URL.
+        given = _CREDENTIALS.search(head)
+        admitted = secrets.compare_digest(given[1], self._credentials) if given else is_from_our_user(client.transport)
+        self._unread.note_password(Host.of(origin), given=admitted)
+        if not admitted:
             _turn_away(client, _NO_PASSWORD)
         elif request[2]:
             self._relay.serve(client, self._choose_by_target)

@@ -10,6 +10,7 @@ from whystop.proxy.opening import Opening
 _HANDSHAKE, _ENCRYPTED = 22, 23  # kinds of record
 _CLIENT_HELLO, _CERTIFICATE = b"\x01", b"\x0b"  # kinds of message
 _SERVER_NAME, _PROTOCOLS = 0, 16  # kinds of extension
+_APPLICATION_SETTINGS = (17513, 17613)  # an extension, old and new, that only Chromium sends
 _VERSION_AND_RANDOM = 34  # bytes
 _LONGEST_HELLO = 64 * 1024
 
@@ -18,6 +19,7 @@ class ClientHello(NamedTuple):
     server_name: str | None
     protocols: tuple[bytes, ...]
     ciphers: tuple[int, ...]  # these tell one TLS library from another
+    from_chromium: bool
 
 
 class _Fields:
@@ -73,9 +75,10 @@ def _hello(fields: _Fields) -> ClientHello:
     fields.take(_VERSION_AND_RANDOM)
     _session, suites, _compression = fields.counted(1), _Fields(fields.counted(2)), fields.counted(1)
     extensions = _Fields(fields.counted(2) if fields else b"")
-    server_name, protocols, ciphers = None, [], []
+    server_name, protocols, ciphers, from_chromium = None, [], [], False
     while extensions:
         kind, value = extensions.number(2), _Fields(extensions.counted(2))
+        from_chromium |= kind in _APPLICATION_SETTINGS
         if kind == _SERVER_NAME:
             _length_and_kind, name = value.take(3), value.counted(2)
             server_name = name.decode("ascii").lower().removesuffix(".")
@@ -86,7 +89,7 @@ def _hello(fields: _Fields) -> ClientHello:
     while suites:
         if (cipher := suites.number(2)) & 0x0F0F != 0x0A0A:  # RFC 8701's values are drawn anew for each hello
             ciphers.append(cipher)
-    return ClientHello(server_name, tuple(protocols), tuple(ciphers))
+    return ClientHello(server_name, tuple(protocols), tuple(ciphers), from_chromium)
 
 
 async def asks_for_certificate(server: Opening, name: str, trust: ssl.SSLContext) -> bool:

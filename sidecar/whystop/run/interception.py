@@ -55,6 +55,8 @@ class Interceptor:
     def _objection_to_client(self, hello: ClientHello, host: Host) -> Why | None:
         if hello.protocols and b"http/1.1" not in hello.protocols:
             return Why.NOT_HTTP
+        if hello.from_chromium:
+            return Why.CHROMIUM
         if hello.server_name not in (None, host.name):
             return Why.OTHER_NAME
         return Why.REJECTED if _Caller(host, hello.ciphers) in self._rejecting else None

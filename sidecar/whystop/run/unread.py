@@ -12,6 +12,7 @@ _MOST_SHOWN = 10
 
 class Why(Enum):
     NOT_HTTP = "a client did not offer HTTP/1.1, as with gRPC. Use the SDK's REST transport, if it has one"
+    CHROMIUM = "a client was Chromium, which would not trust this run's certificate"
     OTHER_NAME = "a client asked it for another host's certificate"
     UNVERIFIED = "whystop could not verify it. If its certificate comes from your own authority, give that to --ca-file"
     CLIENT_CERTIFICATE = "it asks for a client certificate, which only the client can give"
