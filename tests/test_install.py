@@ -1,7 +1,6 @@
 """whystop works when installed from a wheel or a git URL, away from the checkout, with only what it declares."""
 
 import os
-import subprocess
 import sys
 import sysconfig
 import venv
@@ -12,17 +11,11 @@ from zipfile import ZipFile
 import pytest
 from packaging.requirements import Requirement
 
-from tests.rig.process import FREE_PORTS, running
-from tests.rig.programs import eventually, require
+from tests.rig.process import running_demo
+from tests.rig.programs import eventually, output_of, require
 from whystop.version import __version__
 
 ROOT = Path(__file__).parents[1]
-
-
-def output_of(*command, **options):
-    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, timeout=150, **options)
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
 
 
 def pip(python, command, *arguments):
@@ -87,7 +80,7 @@ def test_an_installed_whystop_runs_the_demo(source, tmp_path):
     assert Path(output_of(python, "-c", "import whystop; print(whystop.__file__)", **away)).parents[1] == site
     assert __version__ in output_of(whystop, "--version", **away)
     assert __version__ in output_of(python, "-m", "whystop", "--version", **away)
-    with running("demo", *FREE_PORTS, "--mock-listen", "127.0.0.1:0", command=[whystop], **away) as demo:
+    with running_demo(command=[whystop], **away) as demo:
         eventually(lambda: demo.total("whystop_stop_reasons_total", reason="end_turn"))
         eventually(lambda: demo.total("whystop_estimated_cost_usd_total"))
         assert demo.stop() == 0

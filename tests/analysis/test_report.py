@@ -3,17 +3,15 @@
 import bz2
 import gzip
 import json
-import os
-import pty
 import subprocess
 import time
-from contextlib import suppress
 from pathlib import Path
 
 import pytest
 
 from tests.analysis.calls import NORMAL, NOW, THROTTLED, TRUNCATED, call
 from tests.rig.process import WHYSTOP, patched, serve
+from tests.rig.programs import shown_on_a_terminal
 from tests.rig.upstream import CHAT, answer, chat_body, response, scripted
 from whystop.saved.log_files import MAX_LINE
 from whystop.saved.log_lines import is_log_line
@@ -215,15 +213,7 @@ def test_wire_text_stays_text():
 
 def test_a_terminal_shows_progress(tmp_path):
     (log := tmp_path / "log").write_bytes(VERSION_1.read_bytes() * 40)
-    ours, theirs = pty.openpty()
-    subprocess.run([*WHYSTOP, "report", log], stdout=subprocess.DEVNULL, stderr=theirs, check=True, timeout=120)
-    os.close(theirs)
-    shown = b""
-    with suppress(OSError):  # the end of a terminal
-        while piece := os.read(ours, 4096):
-            shown += piece
-    os.close(ours)
-    assert b"100%" in shown
+    assert b"#]  100%" in shown_on_a_terminal([*WHYSTOP, "report", log])
 
 
 def test_our_lines_can_be_told_from_a_response():

@@ -4,14 +4,14 @@ import re
 
 import pytest
 
-from tests.rig.process import FREE_PORTS, running, serve
+from tests.rig.process import running_demo, serve
 from tests.rig.programs import eventually
 from tests.rig.upstream import CHAT, answer, chat_body, response, scripted
 from whystop.stops.vocabulary import Reason
 
 
 def test_the_demo_opens_with_every_reason_and_says_where_to_look():
-    with running("demo", *FREE_PORTS, "--mock-listen", "127.0.0.1:0") as demo:
+    with running_demo() as demo:
         eventually(lambda: {record["reason"] for record in demo.records()[:60]} == set(Reason))
         findings = {"in_text", "no_call", "prompt_truncated", "repetition", "bad_json", "in_json"}
         eventually(lambda: findings <= {record["detail"] for record in demo.records()[:60]})

@@ -1,17 +1,13 @@
 import json
 import os
-import pty
 import subprocess
-from contextlib import suppress
 
 import pytest
 
-from tests.mock.serving import serving
 from tests.rig.process import WHYSTOP
-from tests.rig.programs import require
+from tests.rig.programs import require, shown_on_a_terminal
 from tests.saved.samples import chat, lines, openai_line
 from whystop.cli.explain import MAX_MESSAGES
-from whystop.mock.server import make_app
 
 
 @pytest.fixture
@@ -145,14 +141,8 @@ def test_a_standard_stream_that_cannot_be_used(flags, redirection, status, messa
 @pytest.mark.parametrize("no_colour", ["", "1"])
 def test_a_terminal_gets_a_bar_and_colour(tmp_path, no_colour):
     (tmp_path / "results").write_text(batch(2000), encoding="utf-8")
-    ours, theirs = pty.openpty()
     env = {**os.environ, "TERM": "xterm", "NO_COLOR": no_colour}
-    with subprocess.Popen([*WHYSTOP, "explain", "results"], cwd=tmp_path, stdout=theirs, stderr=theirs, env=env):
-        os.close(theirs)
-        screen = b""
-        with open(ours, "rb", buffering=0) as terminal, suppress(OSError):  # Linux ends a terminal with EIO
-            while piece := terminal.read(4096):
-                screen += piece
+    screen = shown_on_a_terminal([*WHYSTOP, "explain", "results"], cwd=tmp_path, env=env)
     bar, _, table = screen.partition(b"2,000 calls")
     assert b"#]  100%" in bar
     assert (b"\x1b[33m" in table) == (not no_colour)
@@ -167,18 +157,10 @@ def test_a_terminal_gets_a_bar_and_colour(tmp_path, no_colour):
         ("/model/m/converse", "rate-limited", ("error", 429)),
     ],
 )
-def test_real_curl_output(explain, path, ending, expected):
+def test_real_curl_output(explain, mock_url, path, ending, expected):
     headers = ["-H", f"x-mock-ending: {ending}", "-H", "Expect: 100-continue"]
-    with serving(make_app(pace=0)) as url:
-        command = [require("curl"), "-qsi", *headers, "-d", '{"model": "m", "stream": true}', url + path]
-        output = subprocess.run(command, capture_output=True, timeout=60).stdout
+    command = [require("curl"), "-qsi", *headers, "-d", '{"model": "m", "stream": true}', mock_url + path]
+    output = subprocess.run(command, capture_output=True, timeout=60).stdout
     assert output.startswith(b"HTTP/1.1 100")
     record = json.loads(explain("--json", "-", stdin=output)[1])
     assert (record["reason"], record["status"]) == expected
-
-
-def test_help_has_an_example_and_loads_no_reader(explain):
-    _, out, imports = explain("--help", env={"PYTHONPROFILEIMPORTTIME": "1"})
-    assert "whystop explain response.json" in out
-    assert "click" in imports
-    assert "msgspec" not in imports

@@ -152,11 +152,10 @@ def test_a_busy_port(arguments, flag):
     assert flag in line
 
 
-@pytest.mark.parametrize("command", [[], ["serve"], ["demo"], ["mock"], ["run"], ["explain"]])
+@pytest.mark.parametrize("command", [[], ["serve"], ["demo"], ["mock"], ["run"], ["explain"], ["report"]])
 def test_help_has_an_example_and_loads_nothing_heavy(command):
     program = [sys.executable, "-X", "importtime", *WHYSTOP[1:], *command, "--help"]
     result = subprocess.run(program, capture_output=True, text=True, check=True)
     assert "Example" in result.stdout
-    assert [
-        name for name in ("aiohttp", "opentelemetry", "prometheus_client", "msgspec") if name in result.stderr
-    ] == []
+    names = ("click", "aiohttp", "opentelemetry", "prometheus_client", "msgspec")
+    assert [name for name in names if name in result.stderr] == ["click"]

@@ -1,27 +1,18 @@
 """Made-up histories, checked by `promtool test rules`. Times are in seconds."""
 
 import json
-import subprocess
 from bisect import bisect_right
 from dataclasses import dataclass, field
 
 import yaml
 
 from dashboards.outputs import FOLDER
-from tests.rig.programs import require
+from tests.rig.programs import output_of
 
 RULES = FOLDER / "prometheus" / "rules.yaml"
 GROUPS = yaml.safe_load(RULES.read_text())["groups"]
 ALERTS = {rule["alert"]: rule for group in GROUPS for rule in group["rules"] if "alert" in rule}
 MINUTE, HOUR = 60, 3600
-
-
-def promtool(*arguments, text=None):
-    """What it printed, once it has succeeded."""
-    command = [require("promtool"), *map(str, arguments)]
-    done = subprocess.run(command, input=text, capture_output=True, text=True, timeout=170)
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout + done.stderr
 
 
 def series_name(metric, **labels):
@@ -92,7 +83,8 @@ def gives(query, time, samples):
     return {"expr": query, "eval_time": f"{int(time)}s", "exp_samples": expected}
 
 
-def verify(folder, history, *query_checks, alert_checks=(), scrape=15):
+def verify(folder, history, *query_checks, alert_checks=(), scrape=15, rounds="30s"):
+    """promtool runs every group at the one interval `rounds`. A short one makes a test slow."""
     end = max(int(check["eval_time"].removesuffix("s")) for check in (*query_checks, *alert_checks))
     case = {
         "interval": f"{scrape}s",
@@ -100,9 +92,9 @@ def verify(folder, history, *query_checks, alert_checks=(), scrape=15):
         "promql_expr_test": query_checks,
         "alert_rule_test": alert_checks,
     }
-    tests = {"rule_files": [str(RULES)], "evaluation_interval": "30s", "tests": [case]}
+    tests = {"rule_files": [str(RULES)], "evaluation_interval": rounds, "tests": [case]}
     (folder / "case.yaml").write_text(json.dumps(tests))
-    assert "SUCCESS" in promtool("test", "rules", folder / "case.yaml")
+    assert "SUCCESS" in output_of("promtool", "test", "rules", folder / "case.yaml")
 
 
 def fired_by(time, *alerts, severity=".*"):

@@ -14,9 +14,9 @@ from tests.dashboards.promtool import (
     fired_by,
     firing_at,
     gives,
-    promtool,
     verify,
 )
+from tests.rig.programs import output_of
 
 A, B = Pod("a"), Pod("b")
 END = 20 * MINUTE
@@ -160,4 +160,4 @@ def test_a_message_names_the_service_and_quotes_text_from_the_wire(tmp_path, lab
 
 
 def test_the_rules_pass_promtools_lint():
-    assert "SUCCESS" in promtool("check", "rules", "--lint=all", "--lint-fatal", RULES)
+    assert "SUCCESS" in output_of("promtool", "check", "rules", "--lint=all", "--lint-fatal", RULES)

@@ -6,10 +6,9 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from tests.dashboards import manual
 from tests.dashboards.calls import READER_FAULT, send
-from tests.dashboards.promtool import promtool
 from tests.rig.client import connect, post
 from tests.rig.process import patched, serve
-from tests.rig.programs import eventually
+from tests.rig.programs import eventually, output_of
 from whystop.dialects.registry import DIALECTS
 from whystop.stops.guidance import REMEDIES
 from whystop.stops.vocabulary import ErrorKind
@@ -36,13 +35,13 @@ def test_names_and_labels_are_pinned_and_pass_promtools_lint(mock_url):
         send(sidecar, {"normal": 1, "server-error": 1})
         send(sidecar, {"normal": 1}, headers=READER_FAULT)
         send(sidecar, {"truncated": 1}, model='a"b\\c\n<i>', stream=True, headers={"x-team": "search"})
-        sidecar.call("127.0.0.1:9", method="CONNECT")
+        sidecar.call(mock_url.removeprefix("http://"), method="CONNECT")
         with connect(sidecar, post()[:-1]):
             eventually(lambda: sidecar.samples("whystop_stalled_calls"))
             exposition = sidecar.admin("/metrics")
     assert shape_of(exposition) == GOLDEN
     assert exposition.count("# TYPE whystop_") == GOLDEN.count("\n") - 2 * GOLDEN.count("_bucket ")
-    assert promtool("check", "metrics", text=exposition) == ""
+    output_of("promtool", "check", "metrics", input=exposition)  # it fails on any finding
 
 
 def test_the_reference_lists_every_metric_with_its_labels():

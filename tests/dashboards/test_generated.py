@@ -6,7 +6,6 @@ from itertools import combinations
 from pathlib import Path
 
 import pytest
-import yaml
 from grafana_foundation_sdk.cog.encoder import JSONEncoder
 from grafana_foundation_sdk.cog.plugins import register_default_plugins
 from grafana_foundation_sdk.models.dashboard import Dashboard
@@ -120,16 +119,3 @@ def test_released_series_keep_their_names():
         "dialect_fault:whystop_reader_faults:increase10m",
         *(f"model:whystop_{share}:ratio10m" for share in shares),
     }
-
-
-def test_the_prometheus_rule_holds_the_same_groups():
-    plain, resource = (
-        yaml.safe_load((FOLDER / f"prometheus/{n}.yaml").read_text()) for n in ("rules", "prometheusrule")
-    )
-    assert (resource["kind"], resource["metadata"]["name"], resource["spec"]) == ("PrometheusRule", "whystop", plain)
-
-
-@pytest.mark.parametrize("name", BOARDS)
-def test_kubectl_apply_can_hold_it_in_an_annotation(name):
-    as_annotation = json.dumps((FOLDER / f"grafana/{name}.json").read_text())
-    assert len(as_annotation) < 240 * 1024  # Kubernetes allows 256 KiB

@@ -13,7 +13,7 @@ from tests.dashboards import manual
 from tests.dashboards.calls import send, send_what_the_demo_lacks
 from tests.dashboards.prometheus import scraping
 from tests.dashboards.promtool import GROUPS
-from tests.rig.process import FREE_PORTS, running, serve
+from tests.rig.process import running_demo, serve
 from tests.rig.programs import eventually
 from tools.grafana import BOARDS, interpolate, panels, query_of
 from tools.metric_stores import PROGRAMS
@@ -48,7 +48,7 @@ def wait_until_all_have_data(server):
 
 def test_every_query_returns_data_from_the_demo(tmp_path):
     with (
-        running("demo", *FREE_PORTS, "--mock-listen", "127.0.0.1:0") as demo,
+        running_demo() as demo,
         scraping(tmp_path, "whystop", [demo], rules=True) as prometheus,
         scraping(tmp_path, "whystop", [demo], program="victoria-metrics") as victoria,
     ):

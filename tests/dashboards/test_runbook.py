@@ -9,7 +9,7 @@ from pathlib import Path
 from dashboards import shares
 from tests.dashboards.calls import send_what_the_demo_lacks
 from tests.dashboards.promtool import ALERTS
-from tests.rig.process import FREE_PORTS, running
+from tests.rig.process import running_demo
 from tests.rig.programs import eventually, require
 
 PAGE = (Path(__file__).parents[2] / "docs/alerts.md").read_text()
@@ -38,7 +38,7 @@ def test_every_command_finds_some_calls_of_the_demo_and_not_all(tmp_path):
         found = subprocess.run(command, shell=True, cwd=tmp_path, capture_output=True, check=True).stdout
         return 0 < len(found.splitlines()) < len(records) / 2
 
-    with running("demo", *FREE_PORTS, "--mock-listen", "127.0.0.1:0") as demo:
+    with running_demo() as demo:
         send_what_the_demo_lacks(demo)
         for name in sorted(set(ALERTS) - NOT_IN_THE_LOG):
             eventually(partial(found_by, name))

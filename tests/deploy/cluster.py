@@ -7,8 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from tests.deploy.containers import output_of
-from tests.rig.programs import eventually, free_port, require
+from tests.rig.programs import eventually, free_port, output_of, require
 from tests.rig.tls import ca_file, write_certificate
 
 # From Kubernetes 1.36, these are not needed.

@@ -18,12 +18,6 @@ CHART = DEPLOY / "helm/whystop"
 IMAGE_ENV = dict(re.findall(r"\b(WHYSTOP_\w+)=(\S+)", (ROOT / "Dockerfile").read_text()))
 
 
-def output_of(program, *arguments):
-    done = subprocess.run([require(program), *map(str, arguments)], capture_output=True, text=True, timeout=120)
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
-
-
 class Network:
     """Gives each port that a manifest names a free one on loopback."""
 

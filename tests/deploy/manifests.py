@@ -6,7 +6,8 @@ from functools import cache
 import kubernetes_validate
 import yaml
 
-from tests.deploy.containers import DEPLOY, output_of
+from tests.deploy.containers import DEPLOY
+from tests.rig.programs import output_of
 
 KUBERNETES = DEPLOY / "kubernetes"
 OLDEST, NEWEST = "1.30", "1.37"

@@ -7,9 +7,9 @@ import pytest
 import yaml
 
 from tests.deploy.cluster import control_plane
-from tests.deploy.containers import CHART, Network, documented, output_of
+from tests.deploy.containers import CHART, Network, documented
 from tests.deploy.manifests import NEWEST, OLDEST, build, container_of, env_of, one, pod_of, port_of, validate
-from tests.rig.programs import require
+from tests.rig.programs import output_of, require
 from tests.rig.upstream import CHAT
 
 SHARED_ONLY = ["--set", "injection.enabled=false,shared.enabled=true"]
@@ -74,9 +74,9 @@ def test_the_shared_grace_period_follows_a_longer_drain():
     assert longer > 1800
 
 
-def test_the_shared_pod_reads_its_configuration_and_is_replaced_when_that_changes(tmp_path):
+def test_the_shared_pod_reads_its_configuration_and_is_replaced_when_that_changes(tmp_path, mock_url):
     network, source = Network(), tmp_path / "given.toml"
-    source.write_text(network.local('[routes]\ninhouse = "http://127.0.0.1:8485"\n'))
+    source.write_text(f'[routes]\ninhouse = "{mock_url}"\n')
     items = by_kind(render(*SHARED_ONLY, "--set-file", f"shared.config={source}"))
     pod = items["Deployment"]["spec"]["template"]
     container, [volume] = container_of(pod), pod["spec"]["volumes"]
@@ -86,7 +86,7 @@ def test_the_shared_pod_reads_its_configuration_and_is_replaced_when_that_change
 
     arguments = [word.replace(container["volumeMounts"][0]["mountPath"], str(tmp_path)) for word in container["args"]]
     with network.whystop(arguments, env_of(container)) as whystop:
-        whystop.call(f"/inhouse{CHAT}", {"model": "m"})
+        assert whystop.call(f"/inhouse{CHAT}", {"model": "m"}).status == 200
         assert whystop.records(1)[0]["provider"] == "inhouse"
 
     changed = by_kind(render(*SHARED_ONLY, "--set", "shared.config=idle_timeout = 1"))["Deployment"]

@@ -4,12 +4,12 @@ import json
 import shutil
 from functools import cache
 from pathlib import Path
-from urllib.request import urlopen
 
 import yaml
 
-from tests.deploy.containers import DEPLOY, IMAGE_ENV, Network, output_of
-from tests.rig.programs import eventually
+from tests.deploy.containers import DEPLOY, IMAGE_ENV, Network
+from tests.rig.programs import eventually, output_of
+from tools.metric_stores import Prometheus
 
 
 @cache
@@ -61,21 +61,17 @@ def test_prometheus_scrapes_the_demo_with_exemplars_and_evaluates_the_rules(tmp_
     assert target in config.read_text()
     config.write_text(config.read_text().replace(target, network.local(IMAGE_ENV["WHYSTOP_ADMIN_LISTEN"])))
 
-    def ask(path):
-        try:
-            with urlopen(f"{network.url(9090)}/api/v1/{path}", timeout=30) as response:
-                return json.load(response)["data"]
-        except OSError:  # still starting
-            return None
+    prometheus = Prometheus(network.url(9090))
 
     def rule_health():
-        return {rule["health"] for group in ask("rules")["groups"] for rule in group["rules"]}
+        return {rule["health"] for group in prometheus.api("rules")["groups"] for rule in group["rules"]}
 
     with (
         network.whystop(services()["whystop"]["command"], {"WHYSTOP_MOCK_LISTEN": "127.0.0.1:8485"}),
         network.process(["prometheus", *flags, "--web.listen-address=127.0.0.1:9090"], {}),
     ):
-        [series, *_] = eventually(lambda: ask("query_exemplars?query=whystop_stop_reasons_total"), 60)
+        eventually(prometheus.is_ready)
+        [series, *_] = eventually(lambda: prometheus.api("query_exemplars", query="whystop_stop_reasons_total"), 60)
         assert series["seriesLabels"]["job"] == "whystop"
         assert "trace_id" in series["exemplars"][0]["labels"]
         eventually(lambda: "unknown" not in rule_health(), 90)

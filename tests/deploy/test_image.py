@@ -6,13 +6,14 @@ import subprocess
 import sys
 
 from tests.deploy.containers import ROOT
+from tests.rig.programs import output_of
 
 
 def test_bytecode_is_still_used_after_a_builder_changes_the_times_of_files(tmp_path):
     [flags] = re.findall(r"-m compileall (.*) /opt/whystop/lib", (ROOT / "Dockerfile").read_text())
     source = tmp_path / "price_list.py"
     source.write_text("PRICES = []\n")
-    subprocess.run([sys.executable, "-m", "compileall", *flags.split(), tmp_path], check=True)
+    output_of(sys.executable, "-m", "compileall", *flags.split(), tmp_path)
     os.utime(source, (0, 0))
 
     command = [sys.executable, "-B", "-v", "-c", "import price_list"]

@@ -10,7 +10,7 @@ import pytest
 from tests.deploy.containers import Network
 from tests.deploy.manifests import container_of, env_of, pod_of, port_of, scrape_endpoint
 from tests.rig.programs import eventually
-from tests.rig.upstream import CHAT, DONE, LAST_CHUNK, STREAM_HEAD, chat_event, chunk, scripted
+from tests.rig.upstream import CHAT, DONE, paused_stream, scripted
 
 # What Kubernetes gives every pod in a namespace that has a Service named whystop.
 SERVICE_LINKS = {
@@ -34,13 +34,7 @@ def get(network, container, target):
 def test_a_pod_passes_its_probes_finishes_its_stream_and_is_scraped_before_it_exits(folder):
     network, container, release = Network(), container_of(pod_of(folder)), threading.Event()
 
-    def slow_stream(call):
-        call.body()
-        call.send(STREAM_HEAD + chunk(chat_event()))
-        release.wait(60)
-        call.send(chunk(chat_event("", "length") + DONE) + LAST_CHUNK)
-
-    with scripted(slow_stream) as upstream, ThreadPoolExecutor(1) as caller:
+    with scripted(paused_stream(release, "length")) as upstream, ThreadPoolExecutor(1) as caller:
         # The upstream's own port stands in for the provider's, so that no call takes a built-in route.
         network.ports[upstream.port] = upstream.port
         env = SERVICE_LINKS | env_of(container) | {"WHYSTOP_ROUTE": f"openai={upstream.url}"}

@@ -116,6 +116,4 @@ def test_arguments_with_a_fragment_too_long_to_read_are_not_called_bad():
 
 
 def test_a_request_of_very_many_objects_keeps_its_model():
-    playback = Playback()
-    playback.call(CHAT, b'{"messages":[' + b"{}," * MAX_OBJECTS + b'{}],"model":"last"}', [b"{}"])
-    assert playback.records[0]["model"] == "last"
+    assert record(CHAT, {}, {"messages": [{}] * (MAX_OBJECTS + 1), "model": "last"})["model"] == "last"

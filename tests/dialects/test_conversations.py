@@ -18,8 +18,8 @@ def server(message):
     return False, socket_frame(encode(message))
 
 
-def close(code, *, from_client=False):
-    return from_client, socket_frame(code.to_bytes(2), 0x88)
+def close(code, reason=b"", *, from_client=False):
+    return from_client, socket_frame(code.to_bytes(2) + reason, 0x88)
 
 
 def create(**fields):
@@ -48,8 +48,12 @@ def converse(path, *pieces, ending=Ending.COMPLETE):
     return playback
 
 
+def verdicts(path, *pieces, **options):
+    return list(map(verdict, converse(path, *pieces, **options).records))
+
+
 def reasons(path, *pieces):
-    return [record["reason"] for record in converse(path, *pieces).records]
+    return [reason for reason, _ in verdicts(path, *pieces)]
 
 
 ASK = client({"clientContent": {"turnComplete": True}})
@@ -77,7 +81,7 @@ HALVES = {
     ],
 )
 def test_the_socket_ends_in_mid_response(path, last, ending, expected):
-    assert list(map(verdict, converse(path, *HALVES[path][0], *last, ending=ending).records)) == [expected]
+    assert verdicts(path, *HALVES[path][0], *last, ending=ending) == [expected]
 
 
 @pytest.mark.parametrize("path", HALVES)
@@ -101,8 +105,8 @@ def test_an_idle_socket_is_a_request_and_no_generation(path):
 
 def test_a_socket_that_can_no_longer_be_read_blames_nobody():
     damaged = False, socket_frame(b"\xff\xff", 0xC1)
-    found = converse(RESPONSES, create(), damaged, completed(), create(), completed("b")).records
-    assert list(map(verdict, found)) == [("unknown", "unreadable")]
+    found = verdicts(RESPONSES, create(), damaged, completed(), create(), completed("b"))
+    assert found == [("unknown", "unreadable")]
 
 
 def test_lanes_interleave():
@@ -197,10 +201,6 @@ AUDIO = client({"realtimeInput": {"audio": {"data": "AA"}}})
 LEAVE = close(1000, from_client=True)
 
 
-def verdicts(path, *pieces):
-    return list(map(verdict, converse(path, *pieces).records))
-
-
 @pytest.mark.parametrize(
     "tool_turn",
     [[RESULT], [RESULT, RESULT], [TURN_COMPLETE, RESULT], [RESULT, content(generationComplete=True), TURN_COMPLETE]],
@@ -286,6 +286,5 @@ def test_realtime_failures_before_a_response_exists(pieces, expected):
 
 
 def test_a_live_session_that_is_closed_for_its_quota():
-    closing = False, socket_frame((1011).to_bytes(2) + b"You exceeded your current quota, please check", 0x88)
-    [record] = converse(LIVE, ASK, closing).records
+    [record] = converse(LIVE, ASK, close(1011, b"You exceeded your current quota, please check")).records
     assert (record["error_kind"], record["advice"]) == ("quota", None)

@@ -7,11 +7,9 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from tests.mock.serving import serving
 from tests.saved.samples import findings
 from tools.playback import Playback
 from whystop.dialects.registry import recognise
-from whystop.mock.server import make_app
 
 ENDINGS = """normal empty stop-sequence tool-call bad-arguments paused unmapped missing truncated truncated-tool-call
     all-reasoning refused filtered prompt-blocked early-end"""
@@ -39,8 +37,8 @@ PATHS = {
 
 
 @pytest.fixture(scope="module")
-def connection():
-    with serving(make_app(pace=0)) as url, closing(http.client.HTTPConnection(urlsplit(url).netloc, timeout=30)) as it:
+def connection(mock_url):
+    with closing(http.client.HTTPConnection(urlsplit(mock_url).netloc, timeout=30)) as it:
         yield it
 
 

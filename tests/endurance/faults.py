@@ -2,8 +2,6 @@
 
 import argparse
 import random
-import socket
-import struct
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -13,7 +11,17 @@ from tests.rig import tls
 from tests.rig.client import connect, post
 from tests.rig.process import serve
 from tests.rig.programs import eventually
-from tests.rig.upstream import DONE, LAST_CHUNK, STREAM_HEAD, chat_body, chat_event, chunk, response, scripted
+from tests.rig.upstream import (
+    DONE,
+    LAST_CHUNK,
+    STREAM_HEAD,
+    chat_body,
+    chat_event,
+    chunk,
+    reset_on_close,
+    response,
+    scripted,
+)
 
 UPSTREAM_FAULTS = ["none"] * 4 + ["close", "reset", "stall", "garbage", "bad framing"]
 CLIENT_FAULTS = ["none"] * 4 + ["slow", "close", "reset"]
@@ -73,7 +81,7 @@ def act_as_client(sidecar, number, plan):
             received += piece
             time.sleep(0.001 * (plan.client_fault == "slow"))
         if plan.client_fault == "reset":
-            sock.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+            reset_on_close(sock)
     return bytes(received)
 
 

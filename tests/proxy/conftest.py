@@ -1,3 +1,5 @@
+from contextlib import ExitStack
+
 import pytest
 
 from tests.rig import tls
@@ -7,8 +9,8 @@ from tests.rig.upstream import scripted
 
 @pytest.fixture(scope="module")
 def scheme():
-    """Of the upstream. Modules override it."""
-    return "http"
+    """Of the upstream. Modules may override it."""
+    return "https"
 
 
 @pytest.fixture(scope="module")
@@ -21,3 +23,10 @@ def upstream(scheme):
 def sidecar(upstream):
     with serve(upstream.url, *tls.trusting()) as process:
         yield process
+
+
+@pytest.fixture
+def start_sidecar(upstream):
+    """Takes flags and options, and starts a sidecar for this test alone."""
+    with ExitStack() as stack:
+        yield lambda *flags, **options: stack.enter_context(serve(upstream.url, *tls.trusting(), *flags, **options))

@@ -7,14 +7,8 @@ import pytest
 
 from tests.rig import tls
 from tests.rig.client import connect, post, read_until
-from tests.rig.process import serve
 from tests.rig.programs import eventually
 from tests.rig.upstream import chat_body
-
-
-@pytest.fixture(scope="module")
-def scheme():
-    return "https"
 
 
 @pytest.fixture
@@ -23,9 +17,8 @@ def pem(tmp_path):
 
 
 @pytest.fixture
-def sidecar(upstream, pem):
-    with serve(upstream.url, *tls.trusting(), *tls.write_certificate(pem)) as process:
-        yield process
+def sidecar(start_sidecar, pem):
+    return start_sidecar(*tls.write_certificate(pem))
 
 
 def connect_securely(sidecar):

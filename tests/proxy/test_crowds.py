@@ -9,22 +9,15 @@ from concurrent.futures import ThreadPoolExecutor
 import brotli
 import pytest
 
-from tests.rig import tls
 from tests.rig.client import connect, post, read_until
-from tests.rig.process import memory, serve
+from tests.rig.process import memory
 from tests.rig.programs import eventually
 from tests.rig.upstream import CHAT, DONE, LAST_CHUNK, STREAM_HEAD, answer, chat_body, chat_event, chunk, response
 
 
-@pytest.fixture(scope="module")
-def scheme():
-    return "https"
-
-
 @pytest.fixture
-def sidecar(upstream):
-    with serve(upstream.url, *tls.trusting()) as process:
-        yield process
+def sidecar(start_sidecar):
+    return start_sidecar()
 
 
 def history(size):
@@ -35,7 +28,7 @@ def history(size):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="memory is read from /proc")
 def test_300_uploads_of_10_mb_to_a_slow_upstream_fit_in_250_mb(sidecar, upstream):
-    everyone = threading.Barrier(300, action=lambda: time.sleep(2))
+    everyone = threading.Barrier(300, action=lambda: time.sleep(2))  # for every buffer on the way to fill
     request = post(body := history(10_000_000))
 
     def script(call):

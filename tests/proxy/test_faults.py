@@ -2,15 +2,23 @@
 
 import json
 import socket
-import struct
 import threading
 import time
 
 import httpx
 import pytest
 
-from tests.rig import tls
-from tests.rig.client import STREAM_REQUEST, connect, fill, handshake, post, read_to_close, read_until
+from tests.rig.client import (
+    STREAM_REQUEST,
+    chunked_head,
+    connect,
+    fill,
+    handshake,
+    post,
+    read_to_close,
+    read_until,
+    upload_head,
+)
 from tests.rig.process import serve
 from tests.rig.programs import eventually
 from tests.rig.upstream import (
@@ -19,15 +27,18 @@ from tests.rig.upstream import (
     LAST_CHUNK,
     STREAM_HEAD,
     SWITCH,
+    Call,
     answer,
     chat_body,
     chat_event,
     chunk,
+    reset_on_close,
     response,
     scripted,
 )
 
 EVENT = chat_event()
+IDLE_TIMEOUT = 1
 
 
 @pytest.fixture(scope="module", params=["http", "https"])
@@ -39,9 +50,16 @@ def then(data, last_act):
     def script(call):
         call.body()
         call.send(data)
-        getattr(call, last_act)()
+        last_act(call)
 
     return script
+
+
+def trickle(send, piece):
+    """For twice as long as the idle timeout."""
+    for _ in range(40):
+        send(piece)
+        time.sleep(IDLE_TIMEOUT / 20)
 
 
 def stop_of(record):
@@ -55,14 +73,21 @@ def refusing_url():
         yield f"http://127.0.0.1:{holder.getsockname()[1]}"
 
 
+@pytest.fixture
+def silent():
+    """A listener that never starts the TLS handshake, and its URL."""
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        yield listener, f"https://127.0.0.1:{listener.getsockname()[1]}"
+
+
 @pytest.mark.parametrize(
     "script",
     [
-        then(STREAM_HEAD + chunk(EVENT), "close"),
-        then(STREAM_HEAD + chunk(EVENT), "reset"),
-        then(STREAM_HEAD + chunk(EVENT) + b"not a chunk size\r\n", "wait_for_hang_up"),
-        then(b"HTTP/1.1 200 OK\r\nContent-Length: 9999\r\n\r\n" + EVENT, "close"),
-        then(STREAM_HEAD + chunk(EVENT) + b"0\r\nX: " + b"x" * 2_000_000, "wait_for_hang_up"),
+        then(STREAM_HEAD + chunk(EVENT), Call.close),
+        then(STREAM_HEAD + chunk(EVENT), Call.reset),
+        then(STREAM_HEAD + chunk(EVENT) + b"not a chunk size\r\n", Call.wait_for_hang_up),
+        then(b"HTTP/1.1 200 OK\r\nContent-Length: 9999\r\n\r\n" + EVENT, Call.close),
+        then(STREAM_HEAD + chunk(EVENT) + b"0\r\nX: " + b"x" * 2_000_000, Call.wait_for_hang_up),
     ],
     ids=["close", "reset", "bad framing", "short body", "endless trailers"],
 )
@@ -96,11 +121,10 @@ def test_a_reset_is_no_clean_end_even_where_a_close_would_be(sidecar, upstream, 
 
 def test_bytes_queued_for_a_slow_client_survive_a_cut(sidecar, upstream):
     body = chat_event("x" * 1000) * 600
-    upstream.script = then(STREAM_HEAD + chunk(body), "close")
+    upstream.script = then(STREAM_HEAD + chunk(body), Call.close)
     with sidecar.recording():
         sock = connect(sidecar, post())
-        time.sleep(0.2)
-        assert read_to_close(sock).count(b"x") == body.count(b"x") + STREAM_HEAD.count(b"x")
+    assert read_to_close(sock).count(b"x") == body.count(b"x") + STREAM_HEAD.count(b"x")
 
 
 @pytest.mark.parametrize(
@@ -112,7 +136,7 @@ def test_bytes_queued_for_a_slow_client_survive_a_cut(sidecar, upstream):
     ],
 )
 def test_when_the_client_leaves_the_upstream_connection_closes(sidecar, upstream, sent, expected):
-    upstream.script, before = then(sent, "wait_for_hang_up"), len(upstream.calls)
+    upstream.script, before = then(sent, Call.wait_for_hang_up), len(upstream.calls)
     with sidecar.recording() as records, connect(sidecar, post()) as sock:
         eventually(lambda: len(upstream.calls) > before)
         read_until(sock, sent[-10:])
@@ -130,8 +154,7 @@ def test_an_abandoned_upload_never_looks_whole_to_the_upstream(sidecar, upstream
             outcome.append("broken")
 
     upstream.script, before = script, len(upstream.calls)
-    head = b"POST %s HTTP/1.1\r\nHost: localhost\r\nTransfer-Encoding: chunked\r\n\r\n" % CHAT.encode()
-    with sidecar.recording() as records, connect(sidecar, head + chunk(b"{")):
+    with sidecar.recording() as records, connect(sidecar, chunked_head() + chunk(b"{")):
         eventually(lambda: len(upstream.calls) > before)
     assert eventually(lambda: outcome) == ["broken"]
     assert stop_of(records[0]) == ("cancelled", "client_waiting")
@@ -141,14 +164,13 @@ def test_an_abandoned_upload_never_looks_whole_to_the_upstream(sidecar, upstream
 def test_an_upload_that_fails_silently_is_noticed(sidecar, upstream, mishap):
     ended = threading.Event()
     upstream.script, before = lambda call: (ended.wait(60), call.close()), len(upstream.calls)
-    head = b"POST %s HTTP/1.1\r\nHost: localhost\r\nTransfer-Encoding: chunked\r\n\r\n" % CHAT.encode()
-    with connect(sidecar, head + chunk(b"{")) as sock, sidecar.recording(open_calls=1) as records:
+    with connect(sidecar, chunked_head() + chunk(b"{")) as sock, sidecar.recording(open_calls=1) as records:
         eventually(lambda: len(upstream.calls) > before)
         if mishap == "malformed chunk":
             sock.sendall(b"ZZ\r\n")
         else:
             fill(sock, chunk(b" " * 100_000), 400 << 20)
-            sock.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+            reset_on_close(sock)
             sock.close()
     ended.set()
     assert stop_of(records[0]) == ("cancelled", "client_waiting")
@@ -189,17 +211,17 @@ def test_an_answer_during_the_upload_reaches_the_client(sidecar, upstream):
 @pytest.mark.parametrize(
     ("script", "error_type"),
     [
-        (then(b"", "close"), "disconnected"),
-        (then(b"SSH-2.0-OpenSSH\r\n\r\n", "wait_for_hang_up"), "invalid_response"),
-        (then(b"HTTP/1.1 200 OK\r\nContent-Length: 1\r\nContent-Length: 2\r\n\r\nok", "close"), "invalid_response"),
-        (then(STREAM_HEAD[:-2] + b"Content-Length: 1\r\n\r\n" + LAST_CHUNK, "close"), "invalid_response"),
+        (then(b"", Call.close), "disconnected"),
+        (then(b"SSH-2.0-OpenSSH\r\n\r\n", Call.wait_for_hang_up), "invalid_response"),
+        (then(b"HTTP/1.1 200 OK\r\nContent-Length: 1\r\nContent-Length: 2\r\n\r\nok", Call.close), "invalid_response"),
+        (then(STREAM_HEAD[:-2] + b"Content-Length: 1\r\n\r\n" + LAST_CHUNK, Call.close), "invalid_response"),
         (
-            then(b"HTTP/1.1 200 OK\r\nContent-Length: 5\r\n" + STREAM_HEAD[17:] + LAST_CHUNK, "close"),
+            then(b"HTTP/1.1 200 OK\r\nContent-Length: 5\r\n" + STREAM_HEAD[17:] + LAST_CHUNK, Call.close),
             "invalid_response",
         ),
-        (then(b"HTTP/1.1 200 OK\r\nX: " + b"x" * 2_000_000, "wait_for_hang_up"), "invalid_response"),
+        (then(b"HTTP/1.1 200 OK\r\nX: " + b"x" * 2_000_000, Call.wait_for_hang_up), "invalid_response"),
         (
-            then(b"HTTP/1.1 101 Unasked\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n", "wait_for_hang_up"),
+            then(b"HTTP/1.1 101 Unasked\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n", Call.wait_for_hang_up),
             "invalid_response",
         ),
     ],
@@ -227,21 +249,18 @@ def test_an_unreachable_upstream_gives_a_502_in_the_callers_dialect(refusing_url
         assert sidecar.total("whystop_requests_total", status="none") == 3
 
 
-def test_a_connection_that_is_never_completed_gives_a_504():
-    with socket.create_server(("127.0.0.1", 0)) as silent:  # it never starts the TLS handshake
-        url = f"https://127.0.0.1:{silent.getsockname()[1]}"
-        with serve(url, "--connect-timeout", "0.2") as sidecar:
-            assert sidecar.call(CHAT, {}).status == 504
-            assert stop_of(sidecar.records(1)[0]) == ("error", "timeout")
+def test_a_connection_that_is_never_completed_gives_a_504(silent):
+    _, url = silent
+    with serve(url, "--connect-timeout", "0.2") as sidecar:
+        assert sidecar.call(CHAT, {}).status == 504
+        assert stop_of(sidecar.records(1)[0]) == ("error", "timeout")
 
 
 def test_silence_is_a_stall_but_a_long_call_is_not():
-    def trickle(call):
+    def long_call(call):
         call.body()
         call.send(STREAM_HEAD)
-        for _ in range(30):
-            call.send(chunk(b": waiting\n\n"))
-            time.sleep(0.05)
+        trickle(call.send, chunk(b": waiting\n\n"))
         call.send(chunk(chat_event("hi", "stop") + DONE) + LAST_CHUNK)
 
     def flood(call):
@@ -250,11 +269,11 @@ def test_silence_is_a_stall_but_a_long_call_is_not():
         fill(call.sock, chat_event("x" * 100_000), 400 << 20)
         call.wait_for_hang_up()
 
-    with scripted(trickle) as upstream, serve(upstream.url, "--idle-timeout", "0.6") as sidecar:
+    with scripted(long_call) as upstream, serve(upstream.url, "--idle-timeout", IDLE_TIMEOUT) as sidecar:
         assert sidecar.call(CHAT, STREAM_REQUEST).clean
-        upstream.script = then(b"", "wait_for_hang_up")
+        upstream.script = then(b"", Call.wait_for_hang_up)
         assert sidecar.call(CHAT, STREAM_REQUEST).status == 504
-        upstream.script = then(STREAM_HEAD + chunk(EVENT), "wait_for_hang_up")
+        upstream.script = then(STREAM_HEAD + chunk(EVENT), Call.wait_for_hang_up)
         assert not sidecar.call(CHAT, STREAM_REQUEST).clean
         upstream.script = flood
         with connect(sidecar, post()):  # a client that stops reading is not the upstream's fault
@@ -266,28 +285,26 @@ def test_silence_is_a_stall_but_a_long_call_is_not():
             ]
 
 
-def test_an_upload_that_moves_is_no_stall_and_one_that_stops_is_blamed_on_whoever_stopped_it(upstream):
-    head = b"POST %s HTTP/1.1\r\nHost: localhost\r\nTransfer-Encoding: chunked\r\n\r\n" % CHAT.encode()
+def test_an_upload_that_moves_is_no_stall_and_one_that_stops_is_blamed_on_whoever_stopped_it(start_sidecar, upstream):
     upstream.script, ended = answer(response(chat_body())), threading.Event()
-    with serve(upstream.url, *tls.trusting(), "--idle-timeout", "0.6") as sidecar:
-        files = sidecar.total("process_open_fds")
-        with connect(sidecar, head) as sock:
-            for _ in range(30):
-                sock.sendall(chunk(b" "))
-                time.sleep(0.05)
-            sock.sendall(LAST_CHUNK)
-            read_until(sock, chat_body())
-        with connect(sidecar, head + chunk(b"{")):
-            assert stop_of(sidecar.records(2)[1]) == ("cancelled", "client_waiting")
-        upstream.script = lambda call: (ended.wait(60), call.close())
-        assert sidecar.call(CHAT, b" " * 50_000_000).status == 504
-        eventually(lambda: sidecar.total("process_open_fds") <= files)  # though we still hold bytes for the upstream
-        ended.set()
+    sidecar = start_sidecar("--idle-timeout", IDLE_TIMEOUT)
+    files = sidecar.total("process_open_fds")
+    with connect(sidecar, chunked_head()) as sock:
+        trickle(sock.sendall, chunk(b" "))
+        sock.sendall(LAST_CHUNK)
+        read_until(sock, chat_body())
+    with connect(sidecar, chunked_head() + chunk(b"{")):
+        assert stop_of(sidecar.records(2)[1]) == ("cancelled", "client_waiting")
+    upstream.script = lambda call: (ended.wait(60), call.close())
+    assert sidecar.call(CHAT, b" " * 50_000_000).status == 504
+    eventually(lambda: sidecar.total("process_open_fds") <= files)  # though we still hold bytes for the upstream
+    ended.set()
 
 
-def test_a_client_that_never_takes_the_last_bytes_is_let_go(upstream):
+def test_a_client_that_never_takes_the_last_bytes_is_let_go(start_sidecar, upstream):
     upstream.script = answer(response(b"x" * 1_000_000))
-    with serve(upstream.url, *tls.trusting(), "--idle-timeout", "0.5") as sidecar, socket.socket() as sock:
+    sidecar = start_sidecar("--idle-timeout", "0.5")
+    with socket.socket() as sock:
         sock.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
         sock.connect(sidecar.address)
         sock.sendall(post(path="/x", extra=b"Connection: close\r\n"))
@@ -296,31 +313,29 @@ def test_a_client_that_never_takes_the_last_bytes_is_let_go(upstream):
 
 
 @pytest.mark.parametrize("who_gives_up", ["client_waiting", "shutdown"])
-def test_a_call_that_ends_while_we_connect_is_recorded_with_its_model(who_gives_up):
-    with socket.create_server(("127.0.0.1", 0)) as silent:  # it never starts the TLS handshake
-        url = f"https://127.0.0.1:{silent.getsockname()[1]}"
-        with serve(url, "--connect-timeout", "600", "--shutdown-grace", "0") as sidecar:
-            sock, (ours, _) = connect(sidecar, post()), silent.accept()
-            sidecar.stop() if who_gives_up == "shutdown" else sock.close()
-            read_to_close(ours)
-            record = sidecar.records(1)[0]
-            assert (*stop_of(record), record["model"]) == ("cancelled", who_gives_up, "m")
+def test_a_call_that_ends_while_we_connect_is_recorded_with_its_model(silent, who_gives_up):
+    listener, url = silent
+    with serve(url, "--connect-timeout", "600", "--shutdown-grace", "0") as sidecar:
+        sock, (ours, _) = connect(sidecar, post()), listener.accept()
+        sidecar.stop() if who_gives_up == "shutdown" else sock.close()
+        read_to_close(ours)
+        record = sidecar.records(1)[0]
+        assert (*stop_of(record), record["model"]) == ("cancelled", who_gives_up, "m")
 
 
-def test_a_websocket_is_idle_only_when_neither_side_sends(upstream):
-    upstream.script = lambda call: (
-        call.send(SWITCH),
-        call.reader.read(60),
-        call.send(b"heard"),
-        call.wait_for_hang_up(),
-    )
-    with serve(upstream.url, *tls.trusting(), "--idle-timeout", "0.6") as sidecar:
-        sock = connect(sidecar, handshake())
-        read_until(sock, SWITCH)
-        for _ in range(30):
-            sock.sendall(b"\x8a\x00")
-            time.sleep(0.05)
-        assert read_to_close(sock) == b"heard"
+def test_a_websocket_is_idle_only_when_neither_side_sends(start_sidecar, upstream):
+    def script(call):
+        call.send(SWITCH)
+        call.reader.read(80)
+        call.send(b"heard")
+        call.wait_for_hang_up()
+
+    upstream.script = script
+    sidecar = start_sidecar("--idle-timeout", IDLE_TIMEOUT)
+    sock = connect(sidecar, handshake())
+    read_until(sock, SWITCH)
+    trickle(sock.sendall, b"\x8a\x00")
+    assert read_to_close(sock) == b"heard"
 
 
 def test_an_upstream_that_half_closes_and_takes_no_more_of_the_upload(sidecar, upstream):
@@ -330,7 +345,7 @@ def test_an_upstream_that_half_closes_and_takes_no_more_of_the_upload(sidecar, u
         ended.wait(120)
 
     upstream.script, full, ended = script, threading.Event(), threading.Event()
-    with connect(sidecar, b"PUT /x HTTP/1.1\r\nHost: localhost\r\nContent-Length: 999999999\r\n\r\n") as sock:
+    with connect(sidecar, upload_head(999_999_999)) as sock:
         fill(sock, bytes(100_000), 400 << 20)
         full.set()
         assert read_until(sock, b"\r\n").startswith(b"HTTP/1.1 502")

@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from tests.rig.client import connect, fill, post, read_to_close, read_until
+from tests.rig.client import chunked_head, connect, fill, head, post, read_to_close, read_until, upload_head
 from tests.rig.programs import eventually
 from tests.rig.upstream import CHAT, DONE, LAST_CHUNK, STREAM_HEAD, answer, chat_body, chat_event, chunk, response
 
@@ -24,7 +24,7 @@ def scheme(request):
 @pytest.mark.parametrize("method", ["GET", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"])
 def test_method_and_target_pass_unchanged(sidecar, upstream, method, target):
     upstream.script = answer(response(b"ok"))
-    with connect(sidecar, f"{method} {target} HTTP/1.1\r\nHost: localhost\r\n\r\n".encode()) as sock:
+    with connect(sidecar, head(method, target)) as sock:
         read_until(sock, b"ok")
     assert upstream.calls[-1].head == f"{method} {target} HTTP/1.1\r\nHost: 127.0.0.1:{upstream.port}\r\n\r\n".encode()
 
@@ -85,7 +85,7 @@ def test_redirects_and_cookies_are_left_to_the_client(sidecar, upstream):
 
 
 @pytest.mark.parametrize(
-    ("method", "head"),
+    ("method", "reply"),
     [
         ("HEAD", b"HTTP/1.1 200 OK\r\nContent-Length: 5\r\n\r\n"),
         ("HEAD", b"HTTP/1.1 200 OK\r\n\r\n"),
@@ -94,12 +94,12 @@ def test_redirects_and_cookies_are_left_to_the_client(sidecar, upstream):
         ("GET", b"HTTP/1.1 103 Early Hints\r\nLink: </a>\r\n\r\nHTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n"),
     ],
 )
-def test_responses_without_a_body_leave_the_connection_usable(sidecar, upstream, method, head):
-    upstream.script = answer(head)
+def test_responses_without_a_body_leave_the_connection_usable(sidecar, upstream, method, reply):
+    upstream.script = answer(reply)
     with connect(sidecar) as sock:
         for _ in range(2):
-            sock.sendall(f"{method} / HTTP/1.1\r\nHost: localhost\r\n\r\n".encode())
-            assert read_until(sock, head) == head
+            sock.sendall(head(method))
+            assert read_until(sock, reply) == reply
 
 
 def test_each_piece_passes_before_the_next_is_sent_in_both_directions(sidecar, upstream):
@@ -110,7 +110,7 @@ def test_each_piece_passes_before_the_next_is_sent_in_both_directions(sidecar, u
         call.send(LAST_CHUNK)
 
     upstream.script = echo
-    with connect(sidecar, b"POST /echo HTTP/1.1\r\nHost: localhost\r\nTransfer-Encoding: chunked\r\n\r\n") as sock:
+    with connect(sidecar, chunked_head("/echo")) as sock:
         read_until(sock, b"\r\n\r\n")
         for piece in (b"one", b"two", b"three"):
             sock.sendall(chunk(piece))
@@ -122,7 +122,7 @@ def test_each_piece_passes_before_the_next_is_sent_in_both_directions(sidecar, u
 def test_another_transfer_coding_stays_declared(sidecar, upstream):
     coded = b"Transfer-Encoding: gzip, chunked\r\n\r\n" + chunk(gzip.compress(b"hi")) + LAST_CHUNK
     upstream.script = answer(b"HTTP/1.1 200 OK\r\n" + coded)
-    with connect(sidecar, b"GET / HTTP/1.1\r\nHost: localhost\r\n\r\n") as sock:
+    with connect(sidecar, head()) as sock:
         assert read_until(sock, b"\r\n" + LAST_CHUNK) == b"HTTP/1.1 200 OK\r\n" + coded
 
 
@@ -171,20 +171,6 @@ def test_an_http_1_0_client_gets_plain_bytes(sidecar, upstream):
     assert received.partition(b"\r\n\r\n")[2] == chat_event() + DONE
 
 
-def test_connections_have_no_ceiling(sidecar, upstream):
-    everyone = threading.Barrier(150)
-
-    def script(call):
-        call.body()
-        everyone.wait(60)
-        call.send(response(b"ok"))
-
-    upstream.script = script
-    for sock in [connect(sidecar, post()) for _ in range(everyone.parties)]:
-        with sock:
-            read_until(sock, b"ok")
-
-
 def test_a_slow_reader_holds_the_upstream_back_and_loses_nothing(sidecar, upstream):
     taken = []
 
@@ -211,9 +197,7 @@ def test_a_slow_upstream_holds_the_upload_back(sidecar, upstream):
         call.send(response(b"got %d." % sum(map(len, call.pieces()))))
 
     upstream.script = script
-    with connect(
-        sidecar, b"PUT /upload HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n" % (120 * MB)
-    ) as sock:
+    with connect(sidecar, upload_head(120 * MB)) as sock:
         taken = fill(sock, b"x" * MB, 120 * MB)
         assert taken < 100 * MB
         go_on.set()

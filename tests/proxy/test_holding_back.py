@@ -1,27 +1,19 @@
 """A sender is slowed down to the pace of the reading, and of a WebSocket's other side."""
 
 import select
-import socket
-import struct
 import subprocess
 import threading
 import time
 
 import pytest
 
-from tests.rig import tls
-from tests.rig.client import connect, fill, handshake, post, read_until
-from tests.rig.process import patched, serve
+from tests.rig.client import connect, fill, handshake, head, post, read_until, upload_head
+from tests.rig.process import patched
 from tests.rig.programs import eventually
-from tests.rig.upstream import CHAT, SWITCH, answer, chat_body, response
+from tests.rig.upstream import CHAT, SWITCH, answer, chat_body, reset_on_close, response
 
 MB = 1 << 20
 FRAME = b"\x82\x7e\xff\xff" + bytes(0xFFFF)
-
-
-@pytest.fixture(scope="module")
-def scheme():
-    return "https"
 
 
 @pytest.fixture
@@ -30,7 +22,7 @@ def gate(tmp_path):
 
 
 @pytest.fixture
-def slow_reader(upstream, gate):
+def slow_reader(start_sidecar, gate):
     """A sidecar whose reading has work left until the gate exists."""
     command = patched(f"""
 import os, time
@@ -40,14 +32,12 @@ def stuck(method):
 for name in ("request_piece", "response_piece", "resume"):
     setattr(Guard, name, stuck(getattr(Guard, name)))
 """)
-    with serve(upstream.url, *tls.trusting(), "--shutdown-grace", "600", command=command) as sidecar:
-        yield sidecar
+    return start_sidecar("--shutdown-grace", "600", command=command)
 
 
 def test_an_upload_waits_for_the_reading(slow_reader, upstream, gate):
     upstream.script = lambda call: call.send(response(b"got %d." % sum(map(len, call.pieces()))))
-    head = b"PUT /upload HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n" % (60 * MB)
-    with connect(slow_reader, head) as sock:
+    with connect(slow_reader, upload_head(60 * MB)) as sock:
         taken = fill(sock, b"x" * MB, 60 * MB)
         assert taken < 50 * MB
         gate.touch()
@@ -62,8 +52,7 @@ def test_the_rest_of_an_upload_that_was_answered_while_it_waited_is_taken(slow_r
         call.wait_for_hang_up()
 
     upstream.script, held_back = script, threading.Event()
-    head = b"PUT /upload HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n" % (60 * MB)
-    with connect(slow_reader, head) as sock:
+    with connect(slow_reader, upload_head(60 * MB)) as sock:
         taken = fill(sock, b"x" * MB, 60 * MB)
         held_back.set()
         read_until(sock, b"too large")
@@ -115,15 +104,15 @@ def test_a_websocket_client_waits_for_the_upstream_and_is_noticed_if_it_vanishes
     with connect(sidecar, handshake()) as sock:
         read_until(sock, SWITCH)
         assert fill(sock, FRAME, 100 * MB) < 50 * MB
-        sock.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+        reset_on_close(sock)
     eventually(lambda: sidecar.total("whystop_requests_in_flight") == 0)
     ended.set()
 
 
-def test_a_client_that_asks_and_never_reads_cannot_pile_up_answers(upstream):
+def test_a_client_that_asks_and_never_reads_cannot_pile_up_answers(start_sidecar, upstream):
     upstream.script, before = answer(response(b"x" * 10_000)), len(upstream.calls)
-    with serve(upstream.url, *tls.trusting(), "--idle-timeout", "0.5") as sidecar:
-        files = sidecar.total("process_open_fds")
-        with connect(sidecar, b"GET / HTTP/1.1\r\nHost: localhost\r\n\r\n" * 3000):
-            eventually(lambda: len(upstream.calls) > before and sidecar.total("process_open_fds") <= files)
+    sidecar = start_sidecar("--idle-timeout", "0.5")
+    files = sidecar.total("process_open_fds")
+    with connect(sidecar, head() * 3000):
+        eventually(lambda: len(upstream.calls) > before and sidecar.total("process_open_fds") <= files)
     assert len(upstream.calls) - before < 3000

@@ -2,6 +2,7 @@
 
 import socket
 import ssl
+import subprocess
 import threading
 import time
 from contextlib import contextmanager, suppress
@@ -62,9 +63,10 @@ def test_of_a_response_at_shutdown(relay, size):
     with relay(lambda call: (call.body(), call.send(whole))) as (sidecar, sock):
         sock.sendall(post(path="/download"))
         first = sock.recv(100)
-        time.sleep(0.3)
+        time.sleep(0.3)  # for the kernel's buffers to fill
         sidecar.process.terminate()
-        time.sleep(0.5)
+        with suppress(subprocess.TimeoutExpired):  # it may leave, if the kernel has all the rest
+            sidecar.process.wait(0.5)
         assert len(first) + read_slowly(sock.recv) == len(whole)
         assert sidecar.process.wait(30) == 0
 

@@ -11,10 +11,10 @@ import brotli
 import pytest
 
 from tests.rig import tls
-from tests.rig.client import STREAM_REQUEST, connect, post, read_to_close, read_until
+from tests.rig.client import STREAM_REQUEST, connect, post, read_to_close, read_until, upload_head
 from tests.rig.process import memory, patched, serve
 from tests.rig.programs import eventually
-from tests.rig.upstream import CHAT, DONE, STREAM_HEAD, answer, chat_body, chat_event, chunk, response, scripted
+from tests.rig.upstream import CHAT, DONE, STREAM_HEAD, answer, chat_body, chat_event, chunk, response
 from whystop.wire.codings import zstd
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="memory is read from /proc")
@@ -23,16 +23,11 @@ KB, MB = 1 << 10, 1 << 20
 ENDING = chat_event("", "length") + DONE
 
 
-@pytest.fixture(scope="module")
-def scheme():
-    return "https"
-
-
 @pytest.fixture
-def sidecar(upstream):
-    with serve(upstream.url, *tls.trusting()) as process:
-        yield process
-        assert memory(process.process.pid, "VmHWM") < 300e6
+def sidecar(start_sidecar):
+    process = start_sidecar()
+    yield process
+    assert memory(process.process.pid, "VmHWM") < 300e6
 
 
 def digest(pieces):
@@ -61,8 +56,7 @@ def test_a_300_mb_upload_keeps_its_model_and_its_stop(sidecar, upstream):
     pieces = [b'{"messages":[{"content":"', *[b"QUJD" * (MB // 4)] * 300, b'"}],"model":"last","max_tokens":7}']
     received = []
     upstream.script = lambda call: (received.append(digest(call.pieces())), call.send(response(chat_body("length"))))
-    head = b"POST %s HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n" % (CHAT.encode(), digest(pieces)[1])
-    with connect(sidecar, head) as sock:
+    with connect(sidecar, upload_head(digest(pieces)[1], CHAT)) as sock:
         for piece in pieces:
             sock.sendall(piece)
         read_until(sock, chat_body("length"))
@@ -117,7 +111,11 @@ def test_a_body_that_inflates_to_a_gigabyte(sidecar, upstream, coding):
     assert (record["reason"], record["detail"], record["reader_fault"]) == ("unknown", "unreadable", "too_large")
 
 
-@pytest.mark.parametrize("body", [b"[" * 10**6, b'{"choices":' + b"[" * 10**6 + b"]" * 10**6 + b"}", b'[{"a":' * 10**6])
+@pytest.mark.parametrize(
+    "body",
+    [b"[" * 10**6, b'{"choices":' + b"[" * 10**6 + b"]" * 10**6 + b"}", b'[{"a":' * 10**6],
+    ids=["open", "closed", "mixed"],
+)
 def test_a_million_nested_brackets(sidecar, upstream, body):
     upstream.script = answer(response(body))
     assert sidecar.call(CHAT, body).body == body
@@ -125,17 +123,14 @@ def test_a_million_nested_brackets(sidecar, upstream, body):
     assert sidecar.records(1)[0]["level"] == "warning"
 
 
-def test_other_calls_go_on_while_a_large_body_is_read():
+def test_other_calls_go_on_while_a_large_body_is_read(sidecar, upstream):
     """The small call is sent after the large one has been relayed, and is still recorded first."""
     large = zstd.compress(chat_event() * 10_000) * 60 + zstd.compress(ENDING)
-    with (
-        scripted(answer(response(large, headers={"Content-Encoding": "zstd"}))) as upstream,
-        serve(upstream.url) as car,
-    ):
-        car.call(CHAT, STREAM_REQUEST)
-        upstream.script = answer(response(chat_body()))
-        car.call(CHAT, {})
-        assert [record["reason"] for record in car.records(2)] == ["end_turn", "max_tokens"]
+    upstream.script = answer(response(large, headers={"Content-Encoding": "zstd"}))
+    sidecar.call(CHAT, STREAM_REQUEST)
+    upstream.script = answer(response(chat_body()))
+    sidecar.call(CHAT, {})
+    assert [record["reason"] for record in sidecar.records(2)] == ["end_turn", "max_tokens"]
 
 
 # The aim is 50 KB. Python 3.14 with OpenSSL 3.6 misses it, at 53.
@@ -168,7 +163,7 @@ def test_what_each_open_stream_holds(protocol, count, prompt_size, most):
     async def memory_after_opening(sidecar, more):
         for _ in range(more // 10):
             await asyncio.gather(*[open_stream(sidecar.address) for _ in range(10)])
-        await asyncio.sleep(0.3)
+        await asyncio.sleep(0.3)  # for a trim of freed memory, which gives no sign
         return memory(sidecar.process.pid)
 
     def lower_file_limit():

@@ -131,9 +131,9 @@ def test_bytes_behind_a_refused_handshake_never_reach_the_upstream():
         assert [call.target for call in upstream.calls] == ["/socket"]
 
 
-def test_a_proxy_that_refuses_is_named_as_the_cause(upstream):
-    url = upstream.url.replace("http", "https")
-    with scripted(answer(response(status=407))) as proxy, serve(url, env={"https_proxy": proxy.url}) as sidecar:
+def test_a_proxy_that_refuses_is_named_as_the_cause(start_sidecar):
+    with scripted(answer(response(status=407))) as proxy:
+        sidecar = start_sidecar(env={"https_proxy": proxy.url})
         assert sidecar.call(CHAT, {}).status == 502
         assert sidecar.records(1)[0]["error_type"] == "proxy"
 
@@ -180,8 +180,8 @@ def test_ipv6_on_both_sides():
     listeners = ["--listen", "[::1]:0", "--admin-listen", "[::1]:0"]
     with (
         scripted(http_or_echo, host="::1") as upstream,
-        running("serve", "--upstream", upstream.url, *listeners) as car,
+        running("serve", "--upstream", upstream.url, *listeners) as sidecar,
     ):
-        assert_relays(car)
+        assert_relays(sidecar)
         assert upstream.calls[0].headers["host"] == f"[::1]:{upstream.port}"
-        assert car.total("whystop_stop_reasons_total", provider="::1") == 2
+        assert sidecar.total("whystop_stop_reasons_total", provider="::1") == 2

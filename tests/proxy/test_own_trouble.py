@@ -15,11 +15,6 @@ from tests.rig.upstream import CHAT, answer, chat_body, response
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="it changes the limits of another process")
 
 
-@pytest.fixture(scope="module")
-def scheme():
-    return "https"
-
-
 @pytest.fixture(autouse=True)
 def normal_answers(upstream):
     upstream.script = answer(response(chat_body()))
@@ -70,25 +65,25 @@ def test_a_lack_of_descriptors_is_not_blamed_on_the_provider(upstream, host):
 
 
 @linux_only
-def test_a_full_disk_leaves_only_whole_log_lines(upstream):
+def test_a_full_disk_leaves_only_whole_log_lines(start_sidecar):
     def dropped():
         return sidecar.total("whystop_telemetry_dropped_total", signal="logs")
 
-    with serve(upstream.url, *tls.trusting()) as sidecar:
-        with sidecar.recording(10):
-            for _ in range(10):
-                sidecar.call(CHAT, {})
-        usual = resource.prlimit(sidecar.process.pid, resource.RLIMIT_FSIZE)
-        room = len(sidecar.stdout()) * 125 // 100  # for two and a half more lines
-        resource.prlimit(sidecar.process.pid, resource.RLIMIT_FSIZE, (room, usual[1]))
-        for _ in range(5):
-            assert sidecar.call(CHAT, {}).status == 200
-        eventually(lambda: dropped() == 3)
-        assert sidecar.stdout().endswith("}\n")
-        resource.prlimit(sidecar.process.pid, resource.RLIMIT_FSIZE, usual)
-        sidecar.call(CHAT, {"model": "after"})
-        assert sidecar.stop() == 0
-        assert [record["model"] for record in sidecar.records()][12:] == ["after"]
+    sidecar = start_sidecar()
+    with sidecar.recording(10):
+        for _ in range(10):
+            sidecar.call(CHAT, {})
+    usual = resource.prlimit(sidecar.process.pid, resource.RLIMIT_FSIZE)
+    room = len(sidecar.stdout()) * 125 // 100  # for two and a half more lines
+    resource.prlimit(sidecar.process.pid, resource.RLIMIT_FSIZE, (room, usual[1]))
+    for _ in range(5):
+        assert sidecar.call(CHAT, {}).status == 200
+    eventually(lambda: dropped() == 3)
+    assert sidecar.stdout().endswith("}\n")
+    resource.prlimit(sidecar.process.pid, resource.RLIMIT_FSIZE, usual)
+    sidecar.call(CHAT, {"model": "after"})
+    assert sidecar.stop() == 0
+    assert [record["model"] for record in sidecar.records()][12:] == ["after"]
 
 
 @pytest.mark.parametrize("victim", ["exchange.Exchange.check", "relay.Relay._check_exchanges"])

@@ -17,11 +17,6 @@ from tests.rig.upstream import LAST_CHUNK, STREAM_HEAD, answer, chunk, response,
 OK = response(b"ok")
 
 
-@pytest.fixture(scope="module")
-def scheme():
-    return "https"
-
-
 def ask(sock, body=b"{}", path="/x"):
     sock.sendall(post(body, path))
     return read_until(sock, b"ok")
@@ -134,10 +129,10 @@ def test_a_connection_that_was_answered_in_mid_upload_is_not_reused(sidecar, ups
 def test_a_connection_is_not_reused_as_late_as_the_upstream_says_that_it_closes_them(sidecar, upstream):
     """Node's clients heed this header, which is hop-by-hop and so does not reach them."""
     with connect(sidecar) as sock:
-        for seconds in (600, 600, 1, 1):
+        for seconds, pause in ((600, 0), (600, 0), (1, 0.6), (1, 0)):
             upstream.script = answer(response(b"ok", headers={"Keep-Alive": f"timeout={seconds}, max=100"}))
             ask(sock)
-            time.sleep(0.6 * (seconds == 1))
+            time.sleep(pause)
     first, second, third, fourth = (call.sock for call in upstream.calls[-4:])
     assert first is second is third is not fourth
 

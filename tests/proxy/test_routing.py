@@ -20,6 +20,11 @@ def status_of(sidecar, request_line, host="localhost"):
 
 
 @pytest.fixture(scope="module")
+def scheme():
+    return "http"
+
+
+@pytest.fixture(scope="module")
 def mounted(upstream):
     with serve(None, "--route", f"plain={upstream.url}", "--route", f"based={upstream.url}/base/") as process:
         yield process
@@ -119,8 +124,8 @@ def test_credentials_in_the_url_serve_callers_that_bring_none(upstream):
 
 @pytest.fixture(scope="module")
 def providers(upstream):
-    routes = [f"--route={name}={upstream.url}" for name in ("anthropic", "gemini", "vertex")]
-    with serve(None, *routes, "--route", f"other={upstream.url}") as process:
+    names = ("anthropic", "gemini", "vertex", "other")
+    with serve(None, *(word for name in names for word in ("--route", f"{name}={upstream.url}"))) as process:
         yield process
 
 

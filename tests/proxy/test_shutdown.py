@@ -5,28 +5,19 @@ import threading
 
 import pytest
 
-from tests.rig import tls
 from tests.rig.client import connect, fill, handshake, post, read_to_close, read_until
 from tests.rig.collector import collecting, spans_in
 from tests.rig.process import patched, serve
 from tests.rig.programs import eventually
-from tests.rig.upstream import CHAT, DONE, LAST_CHUNK, STREAM_HEAD, SWITCH, chat_event, chunk, scripted
+from tests.rig.upstream import CHAT, LAST_CHUNK, STREAM_HEAD, SWITCH, chat_event, chunk, paused_stream, scripted
 
 
 @pytest.fixture
-def held():
-    """An upstream that starts a stream, and finishes it when `release` is set."""
-
-    def script(call):
-        call.body()
-        call.send(STREAM_HEAD + chunk(chat_event()))
-        upstream.release.wait(60)
-        call.send(chunk(chat_event("", "stop") + DONE) + LAST_CHUNK)
-
-    with scripted(script, tls=tls.server_context()) as upstream:
-        upstream.release = threading.Event()
-        yield upstream
-        upstream.release.set()
+def release(upstream):
+    """The upstream starts each stream, and finishes it when this is set."""
+    upstream.script = paused_stream(event := threading.Event())
+    yield event
+    event.set()
 
 
 def open_stream(sidecar):
@@ -40,17 +31,15 @@ def begin_shutdown(sidecar):
     eventually(lambda: "finishing" in sidecar.stderr())
 
 
-def test_calls_in_flight_finish_while_readiness_fails(held):
-    with (
-        collecting() as (env, exports),
-        serve(held.url, *tls.trusting(), "--shutdown-grace", "600", env=env) as sidecar,
-    ):
+def test_calls_in_flight_finish_while_readiness_fails(start_sidecar, release):
+    with collecting() as (env, exports):
+        sidecar = start_sidecar("--shutdown-grace", "600", env=env)
         idle, sock = connect(sidecar), open_stream(sidecar)
         begin_shutdown(sidecar)
         with pytest.raises(OSError, match="503"):
             sidecar.admin("/readyz")
         assert sidecar.admin("/healthz") == "ok\n"
-        held.release.set()
+        release.set()
         assert read_to_close(sock).endswith(LAST_CHUNK)
         assert sidecar.process.wait(30) == 0
         assert read_to_close(idle) == b""
@@ -58,12 +47,12 @@ def test_calls_in_flight_finish_while_readiness_fails(held):
         assert len(spans_in(exports)) == 1
 
 
-def test_calls_that_outlast_the_grace_are_cut_and_recorded(held):
-    with serve(held.url, *tls.trusting(), "--shutdown-grace", "0.2") as sidecar:
-        sock = open_stream(sidecar)
-        assert sidecar.stop() == 0
-        assert not read_to_close(sock).endswith(LAST_CHUNK)
-        assert [(record["reason"], record["detail"]) for record in sidecar.records()] == [("cancelled", "shutdown")]
+def test_calls_that_outlast_the_grace_are_cut_and_recorded(start_sidecar, release):
+    sidecar = start_sidecar("--shutdown-grace", "0.2")
+    sock = open_stream(sidecar)
+    assert sidecar.stop() == 0
+    assert not read_to_close(sock).endswith(LAST_CHUNK)
+    assert [(record["reason"], record["detail"]) for record in sidecar.records()] == [("cancelled", "shutdown")]
 
 
 def test_a_client_that_has_stopped_reading_is_recorded_too():
@@ -120,63 +109,67 @@ def test_a_websocket_that_is_already_closing_gets_no_second_close_frame():
         assert (sidecar.stop(), read_to_close(sock)) == (0, b"")
 
 
-def test_a_request_on_an_open_connection_is_served_during_the_drain(held):
-    with serve(held.url, *tls.trusting(), "--shutdown-grace", "600") as sidecar:
-        idle, _streaming = connect(sidecar), open_stream(sidecar)
+def test_a_request_on_an_open_connection_is_served_during_the_drain(start_sidecar, release):
+    sidecar = start_sidecar("--shutdown-grace", "600")
+    idle, _streaming = connect(sidecar), open_stream(sidecar)
+    begin_shutdown(sidecar)
+    sidecar.admin("/healthz")
+    with pytest.raises(ConnectionRefusedError):
+        connect(sidecar)
+    idle.sendall(post())
+    assert b"Connection: close" in read_until(idle, chat_event())
+    release.set()
+    assert read_to_close(idle).endswith(LAST_CHUNK)
+    assert sidecar.process.wait(30) == 0
+
+
+def test_a_connection_closes_as_soon_as_its_call_has_finished(start_sidecar, upstream, release):
+    sidecar = start_sidecar("--shutdown-grace", "600")
+    first = open_stream(sidecar)
+    upstream.script = lambda call: (call.send(STREAM_HEAD + chunk(chat_event())), call.wait_for_hang_up())
+    with open_stream(sidecar):
         begin_shutdown(sidecar)
         sidecar.admin("/healthz")
-        with pytest.raises(ConnectionRefusedError):
-            connect(sidecar)
-        idle.sendall(post())
-        assert b"Connection: close" in read_until(idle, chat_event())
-        held.release.set()
-        assert read_to_close(idle).endswith(LAST_CHUNK)
-        assert sidecar.process.wait(30) == 0
+        release.set()
+        assert read_to_close(first).endswith(LAST_CHUNK)
 
 
-def test_a_connection_closes_as_soon_as_its_call_has_finished(held):
-    with serve(held.url, *tls.trusting(), "--shutdown-grace", "600") as sidecar:
-        first = open_stream(sidecar)
-        held.script = lambda call: (call.send(STREAM_HEAD + chunk(chat_event())), call.wait_for_hang_up())
-        with open_stream(sidecar):
-            begin_shutdown(sidecar)
-            sidecar.admin("/healthz")
-            held.release.set()
-            assert read_to_close(first).endswith(LAST_CHUNK)
-
-
-def test_sighup_ends_nothing(held):
-    with serve(held.url, *tls.trusting(), stdin=subprocess.DEVNULL) as sidecar, open_stream(sidecar) as sock:
+def test_sighup_ends_nothing(start_sidecar, release):
+    sidecar = start_sidecar(stdin=subprocess.DEVNULL)
+    with open_stream(sidecar) as sock:
         sidecar.process.send_signal(signal.SIGHUP)
         assert [sidecar.admin("/readyz") for _ in range(2)] == ["ready\n"] * 2
-        held.release.set()
+        release.set()
         read_until(sock, LAST_CHUNK)
 
 
-def test_the_sighup_of_a_terminal_that_has_closed_starts_the_drain(held):
+def test_the_sighup_of_a_terminal_that_has_closed_starts_the_drain(start_sidecar, release):
     window, terminal = os.openpty()
-    with serve(held.url, *tls.trusting(), stdin=terminal) as sidecar, open_stream(sidecar) as sock:
+    sidecar = start_sidecar(stdin=terminal)
+    with open_stream(sidecar) as sock:
         os.close(window)
         os.close(terminal)
         sidecar.process.send_signal(signal.SIGHUP)
         eventually(lambda: "finishing" in sidecar.stderr())
-        held.release.set()
+        release.set()
         assert read_to_close(sock).endswith(LAST_CHUNK)
         assert sidecar.process.wait(30) == 0
 
 
-def test_a_second_signal_exits_at_once(held):
-    with serve(held.url, *tls.trusting(), "--shutdown-grace", "600") as sidecar, open_stream(sidecar):
+def test_a_second_signal_exits_at_once(start_sidecar, release):
+    sidecar = start_sidecar("--shutdown-grace", "600")
+    with open_stream(sidecar):
         begin_shutdown(sidecar)
         sidecar.process.send_signal(signal.SIGINT)
         assert sidecar.process.wait(30) == 128 + signal.SIGINT
 
 
-def test_metrics_stay_up_for_one_last_scrape(upstream):
-    with serve(upstream.url, "--final-scrape", "600") as sidecar:
-        sidecar.call(CHAT, {})
-        begin_shutdown(sidecar)
-        with pytest.raises(subprocess.TimeoutExpired):
-            sidecar.process.wait(1)
-        assert sidecar.total("whystop_stop_reasons_total") == 1
-        assert sidecar.process.wait(30) == 0
+def test_metrics_stay_up_for_one_last_scrape(start_sidecar, release):
+    release.set()
+    sidecar = start_sidecar("--final-scrape", "600")
+    sidecar.call(CHAT, {})
+    begin_shutdown(sidecar)
+    with pytest.raises(subprocess.TimeoutExpired):
+        sidecar.process.wait(1)
+    assert sidecar.total("whystop_stop_reasons_total") == 1
+    assert sidecar.process.wait(30) == 0

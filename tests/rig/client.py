@@ -7,13 +7,24 @@ from tests.rig.upstream import CHAT
 STREAM_REQUEST = b'{"model":"m","stream":true}'
 
 
+def head(method="GET", path="/", extra=b"", version=b"1.1"):
+    return b"%s %s HTTP/%s\r\nHost: localhost\r\n%s\r\n" % (method.encode(), path.encode(), version, extra)
+
+
 def post(body=STREAM_REQUEST, path=CHAT, extra=b"", version=b"1.1"):
-    head = b"POST %s HTTP/%s\r\nHost: localhost\r\n%sContent-Length: %d\r\n\r\n"
-    return head % (path.encode(), version, extra, len(body)) + body
+    return head("POST", path, extra + b"Content-Length: %d\r\n" % len(body), version) + body
+
+
+def upload_head(size, path="/upload"):
+    return head("POST", path, b"Content-Length: %d\r\n" % size)
+
+
+def chunked_head(path=CHAT):
+    return head("POST", path, b"Transfer-Encoding: chunked\r\n")
 
 
 def handshake(path="/socket"):
-    return b"GET %s HTTP/1.1\r\nHost: localhost\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n" % path.encode()
+    return head("GET", path, b"Connection: Upgrade\r\nUpgrade: websocket\r\n")
 
 
 def connect(sidecar, data=b""):

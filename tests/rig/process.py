@@ -123,6 +123,10 @@ def serve(upstream_url, *flags, **options):
     return running("serve", *(["--upstream", upstream_url] if upstream_url else []), *FREE_PORTS, *flags, **options)
 
 
+def running_demo(**options):
+    return running("demo", *FREE_PORTS, "--mock-listen", "127.0.0.1:0", **options)
+
+
 def patched(code):
     """A `command` that runs `code` and then whystop, to put a fault in."""
     return [sys.executable, "-c", f"{code}\nfrom whystop.cli import main\nmain()"]

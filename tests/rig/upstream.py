@@ -33,6 +33,10 @@ def response(body=b"", status=200, headers=()):
     return f"HTTP/1.1 {status} Scripted\r\n{lines}Content-Length: {len(body)}\r\n\r\n".encode() + body
 
 
+def reset_on_close(sock):
+    sock.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+
+
 class Call:
     """One request, with its head read and its body still to read."""
 
@@ -71,7 +75,7 @@ class Call:
         self.open = False
 
     def reset(self):
-        self.sock.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+        reset_on_close(self.sock)
         self.open = False
 
 
@@ -122,6 +126,18 @@ def answer(data):
     def script(call):
         call.received = call.body()
         call.send(data)
+
+    return script
+
+
+def paused_stream(go_on, finish_reason="stop"):
+    """A script that starts a stream, and finishes it once the event `go_on` is set."""
+
+    def script(call):
+        call.body()
+        call.send(STREAM_HEAD + chunk(chat_event()))
+        go_on.wait(60)
+        call.send(chunk(chat_event("", finish_reason) + DONE) + LAST_CHUNK)
 
     return script
 

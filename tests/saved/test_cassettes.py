@@ -9,26 +9,24 @@ import requests
 import vcr
 import yaml
 
-from tests.mock.serving import serving
 from tests.saved.samples import chat, findings, outcomes
-from whystop.mock.server import make_app
 
 URL = "https://api.openai.com/v1/chat/completions?key=s3cr3t"
 BODY = json.dumps(chat("length"))
 
 
 @pytest.mark.parametrize("serializer", ["yaml", "json"])
-def test_every_call_that_vcr_recorded_is_read_with_its_request(tmp_path, serializer):
+def test_every_call_that_vcr_recorded_is_read_with_its_request(tmp_path, mock_url, serializer):
     path = tmp_path / "cassette"
-    with serving(make_app(pace=0)) as url, vcr.use_cassette(path, serializer=serializer):
+    with vcr.use_cassette(path, serializer=serializer):
         for ending, more in [
             ("normal", {"stream": True}),
             ("rate-limited", {}),
             ("truncated", {}),
             ("bad-json", {"response_format": {"type": "json_object"}}),
         ]:
-            requests.post(f"{url}/v1/chat/completions", json={"model": ending, **more}, timeout=30)
-        requests.get(f"{url}/elsewhere", timeout=30)
+            requests.post(f"{mock_url}/v1/chat/completions", json={"model": ending, **more}, timeout=30)
+        requests.get(f"{mock_url}/elsewhere", timeout=30)
     stops = [
         (call.place, call.generation.stop.reason, call.generation.stop.detail) for call in findings(path.read_bytes())
     ]

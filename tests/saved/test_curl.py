@@ -73,7 +73,7 @@ def test_no_answer(output, cause):
 def test_a_real_curl_with_its_progress_meter(flags, stream):
     with serving(make_app(pace=0.1)) as url:
         request = ["--noproxy", "*", "-N", "-d", json.dumps({"model": "truncated", "stream": stream})]
-        command = [require("curl"), *flags, *request, f"{url}/v1/chat/completions"]
+        command = [require("curl"), "-q", *flags, *request, f"{url}/v1/chat/completions"]
         output = subprocess.run(
             command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, check=True, timeout=60
         ).stdout

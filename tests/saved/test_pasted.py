@@ -6,23 +6,15 @@ import pytest
 
 from tests.mock import sdk_calls
 from tests.mock.sdk_calls import MESSAGES
-from tests.mock.serving import serving
 from tests.saved.samples import fields, outcomes
-from whystop.mock.server import make_app
 from whystop.saved.pasted import PRINTED_OBJECT
-
-
-@pytest.fixture(scope="module")
-def url():
-    with serving(make_app(pace=0)) as url:
-        yield url
 
 
 @pytest.mark.parametrize("call", [sdk_calls.openai_chat, sdk_calls.anthropic_messages, sdk_calls.gemini_generate])
 @pytest.mark.parametrize("printed", [traceback.format_exception_only, traceback.format_exception])
-def test_an_exception_is_read(url, call, printed):
+def test_an_exception_is_read(mock_url, call, printed):
     with pytest.raises(Exception, match="context window") as caught:
-        call(url, "prompt-too-long", False)
+        call(mock_url, "prompt-too-long", False)
     record = fields("".join(printed(caught.value)))
     assert (record["reason"], record["detail"], record["status"]) == ("context_limit", "prompt", 400)
 
@@ -61,8 +53,8 @@ def test_a_traceback_of_another_error_is_reported():
     assert [place for place, _ in outcomes(text)] == [":4", ":5"]
 
 
-def test_a_printed_object_is_told_what_to_save(url):
-    reply = sdk_calls.openai_client(url).chat.completions.create(model="m", messages=MESSAGES)
-    gemini = sdk_calls.gemini_client(url).models.generate_content(model="m", contents="a")
+def test_a_printed_object_is_told_what_to_save(mock_url):
+    reply = sdk_calls.openai_client(mock_url).chat.completions.create(model="m", messages=MESSAGES)
+    gemini = sdk_calls.gemini_client(mock_url).models.generate_content(model="m", contents="a")
     for text in (repr(reply), repr([reply]), str(reply.model_dump()), str(gemini), "{\n  id: 'chatcmpl-1',\n}"):
         assert outcomes(text) == [("", PRINTED_OBJECT)]

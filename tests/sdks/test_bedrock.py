@@ -14,6 +14,7 @@ from botocore.exceptions import ClientError
 from tests.mock import sdk_calls
 from tests.mock.serving import serving
 from tests.rig.process import serve
+from tests.rig.tls import ca_file
 from tests.rig.upstream import scripted
 from whystop.mock.server import make_app
 
@@ -93,7 +94,6 @@ def test_any_other_host_is_refused_before_any_connection(strict):
 @pytest.mark.parametrize("call", [sdk_calls.bedrock_converse, sdk_calls.bedrock_invoke_claude])
 @pytest.mark.parametrize("stream", [False, True], ids=["unary", "streamed"])
 def test_a_bearer_key_over_tls(tls_sidecar, call, stream):
-    sidecar, ca_file = tls_sidecar
-    with sidecar.recording() as records:
-        assert call(sidecar.url, "truncated", stream, ca_file=ca_file) == "max_tokens"
+    with tls_sidecar.recording() as records:
+        assert call(tls_sidecar.url, "truncated", stream, ca_file=ca_file()) == "max_tokens"
     assert [record["reason"] for record in records] == ["max_tokens"]

@@ -15,6 +15,7 @@ from websockets.sync.client import connect
 from tests.mock import sdk_calls
 from tests.mock.expected import HTTP_STOPS, LIVE_STOPS, SOCKET_STOPS
 from tests.mock.sdk_calls import LIMIT, MESSAGES, PROMPT
+from tests.rig.tls import ca_file
 from tests.sdks.promises import endings_of, promised
 
 pytestmark = pytest.mark.filterwarnings(
@@ -24,7 +25,7 @@ pytestmark = pytest.mark.filterwarnings(
     "ignore::DeprecationWarning:tests.mock.sdk_calls",
 )
 
-# Each call's column in docs/mock.md, and its dialect.
+# Each call's API, as promises.py names it, and its dialect.
 APIS = {
     sdk_calls.openai_chat: ("Chat", "openai_chat"),
     sdk_calls.openai_completions: ("Completions", "openai_completions"),
@@ -44,15 +45,6 @@ APIS = {
     sdk_calls.openai_realtime: ("Realtime", "openai_realtime"),
     sdk_calls.gemini_live: ("Live", "gemini_live"),
 }
-HTTP_ERRORS = (
-    "rate-limited",
-    "server-error",
-    "overloaded",
-    "quota-spent",
-    "bad-key",
-    "prompt-too-long",
-    "prompt-blocked",
-)
 ERROR_KINDS = {
     "rate-limited": "rate_limit",
     "server-error": "server",
@@ -60,6 +52,7 @@ ERROR_KINDS = {
     "quota-spent": "quota",
     "bad-key": "auth",
 }
+HTTP_ERRORS = (*ERROR_KINDS, "prompt-too-long", "prompt-blocked")
 
 
 def outcome(call, *arguments):
@@ -104,7 +97,7 @@ def test_every_ending_over_a_websocket(sidecar, tls_sidecar, call):
     if call in SOCKET_STOPS:
         outcomes, verdicts = record_every_ending(sidecar, call, True)
     else:
-        outcomes, verdicts = record_every_ending(tls_sidecar[0], call, True, ca_file=tls_sidecar[1])
+        outcomes, verdicts = record_every_ending(tls_sidecar, call, True, ca_file=ca_file())
     expected = {ending: promised(APIS[call][0], ending) for ending in verdicts}
     if call is not sdk_calls.openai_realtime:  # which alone names its model in the handshake
         for ending in expected.keys() & HTTP_ERRORS:
@@ -167,12 +160,10 @@ def test_one_record_for_each_realtime_response(sidecar):
 
 
 def test_one_record_for_each_live_turn(tls_sidecar):
-    sidecar, ca_file = tls_sidecar
-
     async def talk():
         async with (
             asyncio.timeout(30),
-            sdk_calls.gemini_client(sidecar.url, ca_file).aio.live.connect(model="tool-call") as session,
+            sdk_calls.gemini_client(tls_sidecar.url, ca_file()).aio.live.connect(model="tool-call") as session,
         ):
             for _ in range(2):
                 await session.send_realtime_input(text=PROMPT)
@@ -183,7 +174,7 @@ def test_one_record_for_each_live_turn(tls_sidecar):
                             function_responses={"id": call.id, "name": call.name, "response": {}}
                         )
 
-    with sidecar.recording(4) as records:
+    with tls_sidecar.recording(4) as records:
         asyncio.run(talk())
     assert [record["reason"] for record in records] == ["tool_use", "end_turn"] * 2
 

@@ -3,6 +3,7 @@
 import pytest
 
 from tests.mock import sdk_calls as calls
+from tests.rig.tls import ca_file
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore:Interaction stopped before completion",
@@ -64,7 +65,7 @@ def spelling(position):
 
 @pytest.fixture
 def verdict(sidecar, tls_sidecar, call, stream):
-    proxy, tls = (tls_sidecar[0], {"ca_file": tls_sidecar[1]}) if call is calls.gemini_live else (sidecar, {})
+    proxy, tls = (tls_sidecar, {"ca_file": ca_file()}) if call is calls.gemini_live else (sidecar, {})
 
     def ask(ending, **options):
         with proxy.recording() as records:

@@ -1,40 +1,31 @@
 import click
 
+from tests.analysis.calls import NORMAL, THROTTLED, TRUNCATED, call
 from whystop.analysis.summary import MAX_MODELS, Summary
-from whystop.record import Origin, generation_of
-from whystop.stops.facts import Facts
 from whystop.stops.guidance import guidance
-from whystop.stops.vocabulary import Advice, Detail, ErrorKind, Reason, Stop
-
-NORMAL = Stop(Reason.END_TURN, "stop")
-TRUNCATED = Stop(Reason.MAX_TOKENS, "length")
+from whystop.stops.vocabulary import Advice, Detail, Reason, Stop
 
 
 def summary_of(*calls):
     """Each call is a model and the stops of its choices."""
     summary = Summary()
     for model, *stops in calls:
-        facts = Facts()
-        facts.model = model
-        summary.add(generation_of(Origin("openai", "openai_chat"), facts, tuple(stops)))
+        summary.add(call(*stops, model=model))
     return summary
 
 
 def test_table_lists_busy_models_and_severe_reasons_first():
-    failed = Stop(
-        Reason.ERROR, None, Detail.HTTP, Advice.RETRY, None, "rate_limit_exceeded", None, ErrorKind.RATE_LIMIT
-    )
-    summary = summary_of((None, failed), *[("gpt-5", NORMAL)] * 3, ("gpt-5", TRUNCATED))
+    summary = summary_of((None, THROTTLED), *[("gpt-5", NORMAL)] * 3, ("gpt-5", TRUNCATED))
     assert summary.render(colour=False).splitlines() == [
         "5 calls, 2 abnormal (40.0%)",
         "",
         "model    reason          count   share  raw value",
         "gpt-5  ! max_tokens          1   25.0%  length",
         "gpt-5    end_turn            3   75.0%  stop",
-        "-      ! error, http         1    100%  rate_limit_exceeded",
+        "-      ! error, http         1    100%  429",
         "",
         "error, http, rate_limit (1)",
-        f"  {guidance(failed)}",
+        f"  {guidance(THROTTLED)}",
         "max_tokens (1)",
         f"  {guidance(TRUNCATED)}",
     ]
