@@ -8,6 +8,8 @@ from dashboards.shares import Share
 from dashboards.sides import QUOTA
 
 LOW_HEADROOM = 0.1
+# vmalert reads data 30 seconds late, and each recorded series one round later still. Longer rounds page too late.
+PAGING_INTERVAL = "10s"
 
 # Services, models and raw values can come from the wire, so messages quote them.
 _SERVICE = '{{ if $labels.service }}Service {{ $labels.service | printf "%q" }}{{ else }}Job {{ $labels.job }}{{ end }}'
@@ -28,13 +30,17 @@ _WARNINGS = (
 
 
 def groups() -> list[dict[str, object]]:
-    # A rule sees what those before it in its group recorded in the same round, so all that pages is in one group.
-    rules = {"whystop": _pages(), "whystop-sidecars": _sidecars()}
+    rules = {"whystop-sidecars": _sidecars()}
     for share in (shares.FAILED, shares.EMPTY):
         rules[f"whystop-{share.name}"] = _recordings(share)
     for name, share, summary in _WARNINGS:
         rules[f"whystop-{share.name}"] = [*_recordings(share), _warning(name, share, summary)]
-    return [{"name": name, "interval": "30s", "rules": members} for name, members in rules.items()]
+    # A rule sees what those before it in its group recorded in the same round, so the pages share one group.
+    return [_group("whystop", _pages(), PAGING_INTERVAL), *(_group(name, members) for name, members in rules.items())]
+
+
+def _group(name: str, rules: list[Rule], interval: str = "30s") -> dict[str, object]:
+    return {"name": name, "interval": interval, "rules": rules}
 
 
 def _pages() -> list[Rule]:

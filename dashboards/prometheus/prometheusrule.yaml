@@ -8,7 +8,7 @@ metadata:
 spec:
   groups:
   - name: whystop
-    interval: 30s
+    interval: 10s
     rules:
     - record: model_reason:whystop_stop_reasons:increase2m
       expr: sum by (cluster, job, namespace, service, provider, model, reason, detail) (increase(whystop_stop_reasons_total[2m]))

@@ -4,6 +4,7 @@ import random
 
 import pytest
 
+from dashboards.rules import PAGING_INTERVAL
 from tests.dashboards.promtool import HOUR, MINUTE, Pod, every, fired_by, firing_at, gives, paged_by, verify
 
 A = Pod()
@@ -29,14 +30,14 @@ def test_an_outage_pages_within_three_minutes_and_clears(tmp_path, scrape, gap):
     verify(tmp_path, history, fired_by(START), *still_firing, firing_at(over + 11 * MINUTE), scrape=scrape)
 
 
-@pytest.mark.parametrize(("scrape", "tries"), [(15, 1), (15, 3), (60, 3)])  # an SDK tries three times
+@pytest.mark.parametrize(("scrape", "tries"), [(15, 1), (15, 3), (30, 3), (60, 3)])  # an SDK tries three times
 @busy_or_not
 @pytest.mark.parametrize("start", [START, START + 40, 1], ids=["in one minute", "across two", "at the first call"])
 def test_a_blip_of_45_seconds_fires_nothing(tmp_path, scrape, gap, tries, start):
     answers = A.answers(every(gap, 1, start) + every(gap, start + 45, END))
     failures = A.errors("overloaded", every(gap, start, start + 45) * tries)
     cut_streams = A.stops("cut_off", [start] * (20 // gap), "connection")
-    verify(tmp_path, answers + failures + cut_streams, fired_by(END), scrape=scrape)
+    verify(tmp_path, answers + failures + cut_streams, fired_by(END), scrape=scrape, rounds=PAGING_INTERVAL)
 
 
 @scrape_intervals
