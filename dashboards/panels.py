@@ -10,7 +10,7 @@ from grafana_foundation_sdk.models import dashboard as model
 from grafana_foundation_sdk.models.prometheus import PromQueryFormat
 
 from dashboards.colours import COLOURS
-from dashboards.queries import share_in_range
+from dashboards.queries import Count, or_zero, share_in_range
 from dashboards.shares import Share
 
 DATA_SOURCE = model.DataSourceRef(type_val="prometheus", uid="${datasource}")
@@ -41,6 +41,10 @@ def number(title: str, description: str, query: str, unit: str, *, limit: float 
         .color_mode(common.BigValueColorMode.VALUE)
         .thresholds(dashboard.ThresholdsConfig().mode(model.ThresholdsMode.ABSOLUTE).steps(steps))
     )
+
+
+def total(title: str, description: str, count: Count, *, limit: float | None = None) -> stat.Panel:
+    return number(title, description, or_zero(count.rounded()), "short", limit=limit)
 
 
 def headline(share: Share) -> stat.Panel:

@@ -3,7 +3,7 @@
 from grafana_foundation_sdk.models.dashboard import Dashboard
 
 from dashboards.board import board
-from dashboards.panels import SHARE, Column, Panel, graph, headline, number, ranking
+from dashboards.panels import SHARE, Column, Panel, graph, headline, number, ranking, total
 from dashboards.promql import TARGET, selector, sidecars_up
 from dashboards.queries import MISROUTED, TARGETS, Count, or_zero, quantile
 from dashboards.shares import UNREAD
@@ -36,25 +36,22 @@ def _totals() -> list[Panel]:
             limit=1,
         ),
         headline(UNREAD),
-        number(
+        total(
             "Reader faults",
             "Events or bodies left unread in the time range; they were still relayed. Read their kinds below.",
-            or_zero(_FAULTS.rounded()),
-            "short",
+            _FAULTS,
             limit=1,
         ),
-        number(
+        total(
             "Telemetry dropped",
             "Log lines and spans lost in the time range; metrics are unaffected. See below which output is stuck.",
-            or_zero(_DROPPED.rounded()),
-            "short",
+            _DROPPED,
             limit=1,
         ),
-        number(
+        total(
             "Label overflows",
             "Label values replaced by overflow in the time range; totals stay right. See below which label is full.",
-            or_zero(_OVERFLOWS.rounded()),
-            "short",
+            _OVERFLOWS,
             limit=1,
         ),
     ]
@@ -70,7 +67,7 @@ def _reading() -> list[Panel]:
         ).span(6),
         graph(
             "Reader faults by kind",
-            "For invalid, encoding or too_large, check what the upstream sends. For bug, report the trace from stderr.",
+            "For invalid, encoding or too_large, check what the upstream sends. For bug, report the line on stderr.",
             {"{{dialect}} {{fault}}": _FAULTS.per_minute("dialect, fault")},
             "cpm",
         ).span(6),

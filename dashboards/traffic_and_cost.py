@@ -3,8 +3,8 @@
 from grafana_foundation_sdk.models.dashboard import Dashboard
 
 from dashboards.board import board
-from dashboards.panels import SHARE, Column, Panel, graph, number, ranking
-from dashboards.promql import ratio
+from dashboards.panels import SHARE, Column, Panel, graph, number, ranking, total
+from dashboards.promql import ratio, selector
 from dashboards.queries import CALLS, COST, GROUP, Count, or_zero, quantile
 from dashboards.sides import ERRORS
 
@@ -14,7 +14,7 @@ _ERRORS = Count(ERRORS)
 _TOKENS = Count("whystop_tokens_total")
 _CACHE_READS = _TOKENS.where('type="cache_read"')
 _INPUT = _TOKENS.where('type=~"input|cache_read|cache_write"')
-_HEADROOM = f"whystop_rate_limit_remaining_ratio{{{CALLS}}}"
+_HEADROOM = selector("whystop_rate_limit_remaining_ratio", CALLS)
 
 
 def build() -> Dashboard:
@@ -24,23 +24,20 @@ def build() -> Dashboard:
 
 def _totals() -> list[Panel]:
     return [
-        number(
+        total(
             "Requests",
             "Exchanges relayed in the time range. If you expected more, check that callers use the sidecar's URL.",
-            or_zero(_REQUESTS.rounded()),
-            "short",
+            _REQUESTS,
         ),
-        number(
+        total(
             "Errors",
-            "Generations that the provider rejected or that failed. Read their types below.",
-            or_zero(_ERRORS.rounded()),
-            "short",
+            "Generations and embeddings that the provider rejected or that failed. Read their types below.",
+            _ERRORS,
         ),
-        number(
+        total(
             "Tokens",
             "Tokens of every type. If there are none, have OpenAI streams set stream_options.include_usage.",
-            or_zero(_TOKENS.rounded()),
-            "short",
+            _TOKENS,
         ),
         number(
             "Cache hits",
@@ -50,15 +47,14 @@ def _totals() -> list[Panel]:
         ),
         number(
             "Estimated cost",
-            "Tokens at list prices. Set your own under [prices], and check how many calls are unpriced.",
+            "The cost that providers report, or else tokens at list prices. Check how many calls are unpriced.",
             or_zero(COST.in_range()),
             "currencyUSD",
         ),
-        number(
+        total(
             "Unpriced calls",
-            "Generations with no price or no usage, as most failures are. Add missing models under [prices].",
-            or_zero(Count("whystop_unpriced_total").rounded()),
-            "short",
+            "Calls with no price or no usage, as most failures are. Add missing models under [prices].",
+            Count("whystop_unpriced_total"),
         ),
     ]
 
@@ -137,7 +133,7 @@ def _usage() -> list[Panel]:
         ).max(1),
         graph(
             "Cost an hour by reason",
-            "The rate of spending. Colours other than green and blue bought no whole answer: see Why calls stop.",
+            "The rate of spending; the reason none is embeddings. Red, yellow and purple bought no whole answer.",
             {"{{reason}}": f"{COST.per_second('reason')} * 3600"},
             "currencyUSD",
             stacked=True,

@@ -4,7 +4,7 @@ from grafana_foundation_sdk.models.dashboard import Dashboard
 
 from dashboards import shares
 from dashboards.board import board
-from dashboards.panels import SHARE, Column, Panel, graph, headline, number, ranking
+from dashboards.panels import SHARE, Column, Panel, graph, headline, number, ranking, total
 from dashboards.promql import ratio, selector, sum_by
 from dashboards.queries import (
     ALL_STOPS,
@@ -47,18 +47,16 @@ def _counts() -> list[Panel]:
             or_zero(sum_by("", _STALLED)),
             "short",
         ),
-        number(
+        total(
             "Misrouted",
             "Requests that whystop refused to relay. Compare the caller's base URL with the sidecar's routes.",
-            or_zero(MISROUTED.rounded()),
-            "short",
+            MISROUTED,
             limit=1,
         ),
-        number(
+        total(
             "Stops",
             "Stops in the time range, one for each choice. If they are few, widen the range before you trust a share.",
-            or_zero(ALL_STOPS.rounded()),
-            "short",
+            ALL_STOPS,
         ),
     ]
 
