@@ -6,8 +6,7 @@ from pathlib import Path
 
 from whystop.stops import signatures
 from whystop.stops.guidance import ERROR_REMEDIES, MEANINGS, REMEDIES
-from whystop.stops.markup import BARE_CALLS, CALL_MARKERS, THOUGHT_TAGS
-from whystop.stops.signatures import Outcome, Signature
+from whystop.stops.signatures import Outcome
 from whystop.stops.table import STOP_VALUES
 from whystop.stops.vocabulary import ErrorKind, Reason
 
@@ -20,8 +19,7 @@ def _table(header: tuple[str, ...], rows: Iterable[tuple[str, ...]]) -> str:
 
 
 def _code(*texts: object) -> str:
-    spans = (f"`` {text} ``" if "`" in str(text) else f"`{text}`" for text in texts if text)
-    return ", ".join(spans).replace("|", r"\|").replace("\n", " ")
+    return ", ".join(f"`{text}`" for text in texts if text)
 
 
 def _grouped(header: tuple[str, str], outcomes: Mapping[str, Outcome]) -> str:
@@ -29,27 +27,15 @@ def _grouped(header: tuple[str, str], outcomes: Mapping[str, Outcome]) -> str:
     return _table(header, ((_code(outcome), _code(*keys)) for outcome, keys in listed.items() if keys))
 
 
-def _phrases(listed: Iterable[Signature]) -> str:
-    rows = ((_code(each.outcome), _code(*each.phrases), _code(*each.unless)) for each in listed)
-    return _table(("Gives", "Phrases", "Unless the status gives"), rows)
-
-
 def _tables() -> dict[str, str]:
     guidance = ((_code(reason), _code(detail), _code(to.advice), to.text) for (reason, detail), to in REMEDIES.items())
     kinds = ((_code(kind), _code(to.advice), to.text) for kind, to in ERROR_REMEDIES.items())
-    markers = [(marker.models, _code(marker.example)) for marker in CALL_MARKERS]
-    markers += [(f"{call.models}, as the whole answer", _code(call.example)) for call in BARE_CALLS]
     return {
         "reasons": _table(("Reason", "Meaning"), ((_code(reason), MEANINGS[reason]) for reason in Reason)),
         "guidance": _table(("Reason", "Detail", "Advice", "What to do"), guidance),
         "stop_values": _grouped(("Reason", "Raw values"), STOP_VALUES),
-        "markers": _table(("Models", "Example"), markers),
-        "thought_tags": _code(*THOUGHT_TAGS) + "\n",
         "kinds": _table(("Kind", "Advice", "What to do"), kinds),
         "codes": _grouped(("Gives", "Codes"), signatures.CODES),
-        "phrases": _phrases((*signatures.SIGNATURES, *signatures.VAGUE_SIGNATURES)),
-        "status_words": _phrases(signatures.STATUS_WORDS),
-        "statuses": _grouped(("Gives", "Statuses"), {str(code): kind for code, kind in signatures.STATUSES.items()}),
     }
 
 
