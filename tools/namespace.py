@@ -1,4 +1,7 @@
-"""A network that has loopback alone, so that a third party's program can reach nothing real. Linux only."""
+"""A network that has loopback alone, so that a third party's program can reach nothing real. Linux only.
+
+To run any command in one: python -m tools.namespace COMMAND
+"""
 
 import fcntl
 import os
@@ -25,3 +28,8 @@ def enter() -> None:
 def resolve_to_loopback(names: Iterable[str], folder: Path) -> None:
     (hosts := folder / "hosts").write_text("".join(f"127.0.0.1 {name}\n" for name in ("localhost", *names)))
     subprocess.run(["mount", "--bind", hosts, "/etc/hosts"], check=True)
+
+
+if __name__ == "__main__":
+    enter()
+    os.execvp(sys.argv[1], sys.argv[1:])
