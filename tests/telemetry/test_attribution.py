@@ -9,7 +9,7 @@ import pytest
 
 from tests.rig.collector import attributes_of, collecting, spans_in
 from tests.rig.process import WHYSTOP, serve
-from tests.rig.upstream import CHAT, scripted
+from tests.rig.upstream import CHAT, answer, response, scripted
 
 FLAGS = ["--label", "service=checkout", "--label-header", "team=x-team", "--tag-header", "customer=x-customer"]
 VARIABLES = {
@@ -64,6 +64,21 @@ def test_a_missing_header_falls_back_on_the_fixed_value():
             ("shared", None, None),
         ]
         assert sidecar.total("whystop_stop_reasons_total", team="shared", zone="none") == 1
+
+
+def test_labels_that_version_1_allowed_keep_working_beside_later_fields_of_their_names(tmp_path):
+    names = ("error_kind", "silence_seconds", "other_runs_output_tokens", "injected")
+    (config := tmp_path / "c.toml").write_text("[label_headers]\n" + "".join(f'{name} = "x-team"\n' for name in names))
+    with scripted(answer(response(b"{}", status=401))) as upstream, serve(upstream.url, "--config", config) as sidecar:
+        for team in ("search", "billing"):
+            sidecar.call(CHAT, {"model": "m"}, {"X-Team": team})
+        assert [sidecar.records(2)[0][name] for name in names] == ["search"] * 4
+        assert sidecar.total("whystop_stop_reasons_total", **dict.fromkeys(names, "search")) == 1
+        assert sidecar.total("whystop_errors_total", error_kind="auth") == 2  # the alerts need ours
+        command = [*WHYSTOP, "report", "--json", "--by", ",".join(names), "-"]
+        report = subprocess.run(command, input=sidecar.stdout(), capture_output=True, text=True, check=True, timeout=60)
+    groups = [group["by"] for group in json.loads(report.stdout)["groups"]]
+    assert groups == [dict.fromkeys(names, team) for team in ("search", "billing")]
 
 
 def test_sessions_are_found_where_agents_put_them():

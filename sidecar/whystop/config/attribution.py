@@ -5,8 +5,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from whystop.config.errors import UserError, require_one_of
-from whystop.record import Generation
-from whystop.stops.vocabulary import Stop
 from whystop.text import clip
 
 MAX_LABEL = 64  # characters of a value
@@ -16,12 +14,16 @@ _HEADER = re.compile(r"[A-Za-z0-9_.-]+")
 _SECRET_HEADER = re.compile(
     r"auth\b|authoriz|authentic|cookie|apikey|\bkey\b|token|secret|password|signature|credential"
 )
-_OWN_NAMES = {
-    *("provider", "dialect", "event", "timestamp", "level", "choices"),
-    *("type", "outcome", "limit", "le", "job", "instance"),
-    *Generation.__struct_fields__,
-    *Stop.__struct_fields__,
-} - {"origin", "stop", "stops", "ended_at", "bill"}  # no output shows these
+# The list is closed, so that a stored configuration stays valid. A label takes the place of any other field in the log,
+# and gives way on a metric that has a label of that name.
+_OWN_NAMES = frozenset(
+    """
+    event timestamp level provider dialect model stream status choices reason raw_reason detail advice native_reason
+    error_type stop_sequence refusal_category response_model max_tokens input_tokens output_tokens cache_read_tokens
+    cache_write_tokens reasoning_tokens estimated_cost_usd duration_seconds first_output_seconds trace_id span_id
+    request_id response_id reader_fault skipped_events type outcome limit le job instance
+    """.split()  # noqa: SIM905
+)
 
 
 @dataclass(frozen=True)

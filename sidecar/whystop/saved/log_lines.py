@@ -22,6 +22,7 @@ _Count = Annotated[int, msgspec.Meta(ge=0)]
 _MARK = re.compile(rb'"event\\*"\s*:\s*\\*"generation\\*"')  # also as it looks inside a JSON string
 _OBJECT_START = re.compile(rb'\{\s*"')
 _MAX_STARTS = 4  # a prefix can hold braces of its own
+_ERROR_KINDS: dict[str | None, ErrorKind] = {kind.value: kind for kind in ErrorKind}
 _BLANK = generation_of(Origin("", ""), Facts(), (Stop(Reason.UNKNOWN),), timed=False)
 
 
@@ -36,7 +37,10 @@ class _Choice(msgspec.Struct, gc=False):
 
 
 class _Line(msgspec.Struct, gc=False):
-    """The fields that analysis uses. `level` is not among them, since releases differ in what they call abnormal."""
+    """The fields that analysis uses. `level` is not among them, since releases differ in what they call abnormal.
+
+    Where a user's label may bear a field's name, the field can hold any text.
+    """
 
     event: Literal["generation"]
     reason: Reason
@@ -50,14 +54,14 @@ class _Line(msgspec.Struct, gc=False):
     detail: Detail | None = None
     advice: Advice | None = None
     error_type: str | None = None
-    error_kind: ErrorKind | None = None
+    error_kind: str | None = None
     choices: list[_Choice] | None = None
     max_tokens: int | None = None
     output_tokens: _Count | None = None
-    other_runs_output_tokens: _Count | None = None
+    other_runs_output_tokens: _Count | str | None = None
     estimated_cost_usd: Annotated[float, msgspec.Meta(ge=0, le=sys.float_info.max)] | None = None
     session_id: str | None = None
-    injected: bool | str | None = None  # text if the user has a label of that name
+    injected: bool | str | None = None
     trace_id: str | None = None
     request_id: str | None = None
     response_id: str | None = None
@@ -127,7 +131,9 @@ def _document_in(line: bytes) -> Any:
 def _generation_of(line: _Line) -> Generation:
     if line.timestamp and not MINYEAR < line.timestamp.year < MAXYEAR:  # in another zone it could not be written
         raise BadLineError("the record's timestamp is out of range")
-    stop = Stop(line.reason, line.raw_reason, line.detail, line.advice, None, line.error_type, None, line.error_kind)
+    error_kind = _ERROR_KINDS.get(line.error_kind) if line.reason is Reason.ERROR else None
+    other_runs = line.other_runs_output_tokens
+    stop = Stop(line.reason, line.raw_reason, line.detail, line.advice, None, line.error_type, None, error_kind)
     return msgspec.structs.replace(
         _BLANK,
         origin=Origin(
@@ -140,7 +146,7 @@ def _generation_of(line: _Line) -> Generation:
         status=line.status,
         max_tokens=line.max_tokens,
         output_tokens=line.output_tokens,
-        other_runs_output_tokens=line.other_runs_output_tokens,
+        other_runs_output_tokens=None if isinstance(other_runs, str) else other_runs,
         ended_at=line.timestamp.timestamp() if line.timestamp else NO_TIME,
         estimated_cost_usd=line.estimated_cost_usd,
         request_id=line.request_id,

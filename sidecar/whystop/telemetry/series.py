@@ -116,7 +116,8 @@ class Metric(dict[Key, S], Generic[S]):
         self._kind: type[S] = kind
         self._name = name
         self._text = text
-        self._labels = labels
+        self._key_labels = labels  # of two with one name, the later stands
+        self._labels = [label for label in dict.fromkeys(labels) if label not in left_out]
         self._bounds = bounds
         self._left_out = left_out
         self._ceiling = ceiling
@@ -124,7 +125,8 @@ class Metric(dict[Key, S], Generic[S]):
         registry.metrics.append(self)
 
     def __missing__(self, key: Key) -> S:
-        named = [pair for pair in zip(self._labels, _spelt(key), strict=True) if pair[0] not in self._left_out]
+        values = dict(zip(self._key_labels, _spelt(key), strict=True))
+        named = [(label, values[label]) for label in self._labels]
         ceiling = self._ceiling
         if ceiling and len(self) >= ceiling.series:
             ceiling.on_overflow()
@@ -134,9 +136,8 @@ class Metric(dict[Key, S], Generic[S]):
 
     def read(self) -> Reading:
         fixed = {label: value for label, value in self._registry.labels.items() if label not in self._left_out}
-        labels = [label for label in self._labels if label not in self._left_out]
         points = (
-            series.point(fixed | dict(zip(labels, values, strict=True)))
+            series.point(fixed | dict(zip(self._labels, values, strict=True)))
             for values, series in self._series.copy().items()
         )
         return Reading(self._name, self._kind.kind, self._text, self._bounds, list(filter(None, points)))
