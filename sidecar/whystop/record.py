@@ -10,6 +10,7 @@ from typing import Any
 import msgspec
 
 from whystop.stops.bill import Bill
+from whystop.stops.codes import without_a_key
 from whystop.stops.facts import Facts
 from whystop.stops.guidance import guidance
 from whystop.stops.vocabulary import ErrorKind, Stop, severity_of
@@ -188,7 +189,8 @@ def _date_and_time(seconds: int) -> str:
 def model_name(model: str | None) -> str | None:
     if not model:
         return None
-    return clip(_ARN_ACCOUNT.sub(r"\1", model) if "arn:" in model else model, _MAX_MODEL)
+    # A caller that swaps two settings sends its key as the model.
+    return clip(without_a_key(_ARN_ACCOUNT.sub(r"\1", model)), _MAX_MODEL)
 
 
 def generation_of(

@@ -5,7 +5,8 @@ import string
 
 import pytest
 
-from tests.dialects.bodies import CHAT, GEMINI, MESSAGES, RESPONSES, completion, record
+from tests.dialects.bodies import CHAT, GEMINI, MESSAGES, RESPONSES, completion, encode, record
+from tools.playback import Playback
 from whystop.stops.signatures import CODES
 from whystop.stops.table import BUILT_IN, STOP_VALUES
 
@@ -66,3 +67,21 @@ def test_a_stop_value_of_another_type_is_unreadable_and_counted(value):
 def test_any_other_field_of_another_type_is_counted_and_raises_no_alarm():
     found = record(CHAT, completion("stop", {"content": 42}))
     assert (found["reason"], found["detail"], found["reader_fault"]) == ("end_turn", None, "unexpected_type")
+
+
+@pytest.mark.parametrize(
+    ("model", "recorded"),
+    [
+        ("sk-proj-Ab3_x-9fQ2mL7vR4tY8uK1pZ6wE5s-H0jD", "redacted"),
+        ("openai/sk-ant-api03-Ab3x9fQ2mL7vR4tY8uK1", "openai/redacted"),
+        ("AIzaSyAb3x9fQ2mL7vR4tY8uK1pZ6wE5sH0jDcN", "redacted"),
+        ("hf.co/bartowski/SmolLM2-135M-Instruct-GGUF:Q4_K_M", None),
+        ("xai-grok-4-fast-non-reasoning-latest", None),
+        ("ft:gpt-4o-2024-08-06:org::Ab3x9fQ2mL7vR4tY", None),
+    ],
+)
+def test_a_key_in_the_place_of_a_model_is_not_recorded(model, recorded):
+    playback = Playback()
+    playback.call(CHAT, encode({"model": model}), [encode({**completion("stop"), "model": model})])
+    [found], [request] = playback.records, playback.requests
+    assert {found["model"], found["response_model"], request.model} == {recorded or model}

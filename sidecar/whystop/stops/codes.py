@@ -8,6 +8,7 @@ _LONGEST_TOKEN = 64
 _KEY_PREFIX = re.compile(
     r"(?<![A-Za-z])(?:(?:sk|pk|rk|ak|gsk|csk|xai|pplx|nvapi|hf|fw|tgp|gh[opsu]|r8|ya29)[-_.]|AIza|AKIA|ASIA|ABSK|eyJ)"
 )
+_KEY = re.compile(_KEY_PREFIX.pattern + r"[\w-]{0,40}?[A-Za-z0-9]{16}.*")
 # Words in lower, upper or camel case, with a small number at most. The random part of a key is no such thing.
 _WORD = re.compile(r"(?:(?:[A-Z]{0,6}+[a-z]{2,26}+)++[A-Z]{0,6}+|[A-Z]{0,26}+|[a-z])\d{0,6}+")
 _MOST_DIGITS = 8
@@ -20,6 +21,11 @@ def is_code(text: str, listed: Container[str]) -> bool:
         return True
     value, colon, rest = text.partition(":")
     return _is_token(rest.removeprefix(" ")) and value.lower() in listed if colon else _is_token(text)
+
+
+def without_a_key(name: str) -> str:
+    """For a name that may well look random, so only a provider's prefix shows a key."""
+    return _KEY.sub("redacted", name)
 
 
 def may_hold_a_key(text: str) -> bool:
