@@ -47,7 +47,7 @@ class Telemetry:
         self._spans = _start_pushing("TRACES", "spans", _spans, partial(self.health.dropped, "spans"))
         self._pushed_metrics = _start_pushing("METRICS", "metrics", _pushed_metrics, self.registry, self.refresh)
         self.pushes_metrics = self._pushed_metrics is not None
-        self._listeners = [*(output.backlog.put for output in (logs, pushed_logs) if output), *listeners]
+        self._listeners = [*(output.add for output in (logs, pushed_logs) if output), *listeners]
         self._backlogs = [output.backlog for output in (logs, pushed_logs, self._spans, self._pushed_metrics) if output]
         self.request = self._metrics.request
         self.reader_fault = self.health.reader_fault

@@ -14,6 +14,7 @@ class PushedLogs:
     def __init__(self, on_drop: Callable[[int], None]) -> None:
         self._destination = Destination("LOGS")
         self.backlog = self._destination.backlog("logs", self._export, on_drop, **batching("BLRP"))
+        self.add = self.backlog.put
 
     def _export(self, generations: list[Generation]) -> None:
         resource = self._destination.resource
