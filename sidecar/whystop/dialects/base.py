@@ -1,4 +1,8 @@
-"""What a dialect provides."""
+"""What a dialect provides.
+
+Its `read` reports what it sees and judges nothing. Whatever bears on the cost goes in `facts.bill`, and `facts.closed`
+is set at the closing marker.
+"""
 
 import re
 from collections.abc import Callable, Mapping

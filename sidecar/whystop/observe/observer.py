@@ -1,6 +1,7 @@
 """What the proxy is handed: it gives a guarded watch for each exchange."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 from time import monotonic
 from typing import Any
 from urllib.parse import parse_qs
@@ -16,22 +17,19 @@ from whystop.observe.guard import Guard, Unwatched
 from whystop.observe.watch import Watch
 from whystop.record import Origin, Request
 
-# Records can wait in a queue, so they keep no header of unbounded length.
-_MAX_TRACEPARENT = 64
-_MAX_TRACESTATE = 512
-
 
 class Observer:
     def __init__(self, recorder: Recorder, tables: Tables, attribution: Attribution) -> None:
         self._books = Books(recorder, tables)
         self._attributor = Attributor(attribution)
+        self._shared_origin = lru_cache(maxsize=256)(self._origin_of)
         self._open: set[Guard] = set()
 
     def watch(self, route: Route, method: str, target: str, headers: Mapping[str, str], websocket: bool) -> Unwatched:
         books = self._books
         try:
             endpoint = _endpoint_of(route, method, target, websocket)
-            origin = self._origin_of(route, endpoint, headers)
+            origin = self._attributor.attribute(self._shared_origin(route, endpoint), headers)
             return Guard(books, Watch(books, origin, endpoint, headers.get("content-encoding")), self._open)
         except Exception:
             books.note_bug(OTHER.name)
@@ -53,21 +51,17 @@ class Observer:
             self._books.note_bug(OTHER.name)
             return {"error": {"message": message, "code": code}}
 
-    def _origin_of(self, route: Route, endpoint: Endpoint, headers: Mapping[str, str]) -> Origin:
-        tracestate = headers.get("tracestate", "")
+    def _origin_of(self, route: Route, endpoint: Endpoint) -> Origin:
         return Origin(
             route.provider,
             endpoint.dialect.name,
             endpoint.dialect.operation,
             route.url.host,
             route.url.port,
-            self._attributor.labels(headers),
-            self._attributor.tags(headers),
-            self._attributor.session_id(headers),
-            headers.get("traceparent", "")[:_MAX_TRACEPARENT] or None,
-            tracestate if 0 < len(tracestate) <= _MAX_TRACESTATE else None,
-            route.url.raw_path.rstrip("/") + endpoint.base_path,
-            route.injected,
+            self._attributor.fixed_labels,
+            self._attributor.blank_tags,
+            base_path=route.url.raw_path.rstrip("/") + endpoint.base_path,
+            injected=route.injected,
         )
 
 

@@ -38,6 +38,7 @@ class ClientConnection(asyncio.Protocol):
         "choose",
         "framing",
         "is_full",
+        "loop",
         "transport",
         "writer",
     )
@@ -48,6 +49,7 @@ class ClientConnection(asyncio.Protocol):
         self.choose = choose
         self.framing = RequestFraming()
         self.is_full = False  # it has more to send than it should hold
+        self.loop = asyncio.get_running_loop()  # which takes a system call on Python 3.11
         self.writer: Writer | None = None
         self._http = http
         self._on_closed = on_closed

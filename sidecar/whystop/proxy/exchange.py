@@ -60,7 +60,7 @@ class Exchange:
         self._connection: UpstreamConnection | None = None
         self._upload = upload.Upload(request, client, reading)
         self._chunked = False  # how we frame the answer
-        self._ended: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        self._ended: asyncio.Future[None] = client.loop.create_future()
         self._quiet_seconds = 0.0
         self._size_uploaded = 0  # at the last check
 
@@ -72,7 +72,8 @@ class Exchange:
         self.client.writer = self
         self.reading.on_caught_up = self.adjust_flow
         try:
-            await self._send_request(destination)
+            self._ask_for_body()
+            self._send_request(self.client.take_upstream(self._upstream) or await self._connect(), destination)
             await self._ended
             if self._upload.state is upload.State.SENDING and self.ending in (Ending.COMPLETE, Ending.BROKEN):
                 await self._upload.until_read(_UPLOAD_PATIENCE)
@@ -84,23 +85,31 @@ class Exchange:
 
     # Client to upstream
 
-    async def _send_request(self, destination: Destination) -> None:
+    def _ask_for_body(self) -> None:
         request = self.request
         if "expect" in request.headers and request.version == HttpVersion11 and not request.content.is_eof():
             self.client.send(b"HTTP/1.1 100 Continue\r\n\r\n")
+
+    async def _connect(self) -> UpstreamConnection | None:
+        """With None, the exchange has ended."""
         try:
-            connection = self.client.take_upstream(self._upstream) or await self._upstream.connect()
+            connection = await self._upstream.connect()
         except ConnectError as error:
             self.on_broken(error.cause)
-        else:
-            if self.ending is None and connection.is_ready:
-                self.phase, self._connection = Phase.AWAITING_ANSWER, connection
-                connection.expect_answer(self, is_head_request=request.method == "HEAD", may_upgrade=self.may_upgrade)
-                self._upload.start(connection, self._request_head(destination))
-                return
-            connection.close()
-            self.on_broken("disconnected")
-        self._upload.start(None)
+            return None
+        if self.ending is None and connection.is_ready:
+            return connection
+        connection.close()
+        self.on_broken("disconnected")
+        return None
+
+    def _send_request(self, connection: UpstreamConnection | None, destination: Destination) -> None:
+        if connection is None:
+            self._upload.start(None)
+            return
+        self.phase, self._connection = Phase.AWAITING_ANSWER, connection
+        connection.expect_answer(self, is_head_request=self.request.method == "HEAD", may_upgrade=self.may_upgrade)
+        self._upload.start(connection, self._request_head(destination))
 
     def _request_head(self, destination: Destination) -> bytes:
         request, upstream = self.request, self._upstream

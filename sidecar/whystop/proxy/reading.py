@@ -21,6 +21,7 @@ class ReadingQueue:
     """The exchanges that have reading left. They take one step each, in rotation."""
 
     def __init__(self) -> None:
+        self._loop = asyncio.get_running_loop()
         self._waiting: deque[Reading] = deque()
         self._deadline: float | None = None  # None while no work is planned for the next turn
 
@@ -38,7 +39,7 @@ class ReadingQueue:
     def _plan_work(self) -> float:
         if self._deadline is None:
             self._deadline = monotonic() + _BUDGET_SECONDS
-            asyncio.get_running_loop().call_soon(self._work)
+            self._loop.call_soon(self._work)
         return self._deadline
 
     def _work(self) -> None:

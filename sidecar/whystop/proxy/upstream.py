@@ -1,4 +1,7 @@
-"""A server that we relay to, and one connection to it."""
+"""A server that we relay to, and one connection to it.
+
+It is our own client, because client libraries edit headers, replay requests and lose buffered bytes on an error.
+"""
 
 import asyncio
 import math

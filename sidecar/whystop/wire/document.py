@@ -73,6 +73,9 @@ class Document:
         pieces = self._pieces
         if pieces is None:
             return
+        if self.size == len(data) <= _UNCLAIMED:  # most documents come whole
+            self._pieces, self._held = [data], self.size
+            return
         if self.size > _UNCLAIMED and self._must_begin_abridging():
             self._abridger = _Abridger(pieces)
             pieces.clear()
