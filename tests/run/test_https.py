@@ -149,11 +149,11 @@ class GivesUp(ssl.SSLSocket):
         raise ssl.SSLCertVerificationError
 impatient = ssl.create_default_context()
 impatient.sslsocket_class = GivesUp
-for context in None, *[impatient] * 3, None:
+for context in impatient, None, *[impatient] * 3, None:
     issuer("localhost", {server.port}, context)
 """
     result = run("--watch", "localhost", "--ca-file", authority.file, *python(code))
-    assert result.stdout.split() == ["whystop", *["rejected"] * 3, "whystop"]
+    assert result.stdout.split() == ["rejected", "whystop", *["rejected"] * 3, "whystop"]
     assert "unread" not in result.stderr
 
 

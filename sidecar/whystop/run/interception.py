@@ -37,7 +37,8 @@ class Interceptor:
         self._unread = unread
         self._timeout = timeout
         self._trials: dict[Host, asyncio.Task[Why | None]] = {}
-        self._trusted_last_time: dict[_Caller, bool] = {}
+        self._have_trusted: set[_Caller] = set()
+        self._hung_up: set[_Caller] = set()  # in their latest handshake
         self._rejecting: set[_Caller] = set()
 
     async def open(self, client: Opening, url: URL) -> Opening | None:
@@ -91,22 +92,23 @@ class Interceptor:
         """Many clients reject a certificate by hanging up, which is also how a call is cancelled."""
         if client.transport.is_closing():
             raise ConnectionResetError
-        trusted = self._trusted_last_time.get(caller)
-        gets_another_try = trusted is True
+        hung_up_last_time, inside = caller in self._hung_up, None
         try:
             inside = await _start_tls(client, self._authority.context_for(caller.host.name))
-            # A client that pins a key checks it only now, and one that only tests the connection also leaves now.
-            gets_another_try = trusted is not False
             await _until_accepted(inside)
         except OSError as error:
-            if trusted is not None and isinstance(error, _GaveUpError):
+            gave_up, has_trusted = isinstance(error, _GaveUpError), caller in self._have_trusted
+            if gave_up and has_trusted:
                 raise
-            self._trusted_last_time[caller] = False
-            if isinstance(error, ssl.SSLError) or not gets_another_try:
+            self._hung_up.add(caller)
+            # After the handshake, a client that checks a pin leaves, but so does one that only tests the connection.
+            may_be_innocent = (gave_up or has_trusted or inside) and not isinstance(error, ssl.SSLError)
+            if hung_up_last_time or not may_be_innocent:
                 self._rejecting.add(caller)
                 self._unread.note_watched(caller.host, Why.REJECTED)
             raise
-        self._trusted_last_time[caller] = True
+        self._have_trusted.add(caller)
+        self._hung_up.discard(caller)
         self._rejecting.discard(caller)
         return inside
 

@@ -17,7 +17,7 @@ class Why(Enum):
     UNVERIFIED = "whystop could not verify it. If its certificate comes from your own authority, give that to --ca-file"
     CLIENT_CERTIFICATE = "it asks for a client certificate, which only the client can give"
     REJECTED = (
-        "a client rejected this run's certificate and lost that connection. "
+        "a client rejected this run's certificate and lost that connection, or was cancelled while it connected. "
         "Have it trust the file that $SSL_CERT_FILE names, or use --base-urls or --no-watch"
     )
 
