@@ -20,12 +20,6 @@ for _ in range(4):
 """
 
 
-@pytest.fixture(scope="module")
-def url():
-    with serving(make_app(pace=0)) as url:
-        yield url
-
-
 def test_the_mock_answers_the_named_calls_in_place_of_an_https_provider(authority, tmp_path):
     report = tmp_path / "calls.jsonl"
     with serving(make_app(pace=0), authority.server()) as provider:
@@ -39,10 +33,10 @@ def test_the_mock_answers_the_named_calls_in_place_of_an_https_provider(authorit
     assert "max_tokens (injected)" in subprocess.check_output([*WHYSTOP, "report", report], text=True)
 
 
-def test_an_applications_own_chat_path_is_not_a_call(url):
+def test_an_applications_own_chat_path_is_not_a_call(mock_url):
     program = f"""
-urllib.request.urlopen("{url}/api/chat", b"{{}}").read()
-print(json.loads(call("mock-normal", "{url}/v1"))["choices"][0]["finish_reason"])
+urllib.request.urlopen("{mock_url}/api/chat", b"{{}}").read()
+print(json.loads(call("mock-normal", "{mock_url}/v1"))["choices"][0]["finish_reason"])
 """
     done = run("--inject", "filtered@1", "--inject", "cut@2", *python(program))
     assert (done.returncode, done.stdout) == (1, "content_filter\n")
@@ -65,10 +59,10 @@ def test_a_mistake_runs_nothing(wanted, message):
     assert message in done.stderr
 
 
-def test_the_calls_to_look_at_go_to_the_terminal_and_to_github(url, tmp_path):
+def test_the_calls_to_look_at_go_to_the_terminal_and_to_github(mock_url, tmp_path):
     (page := tmp_path / "summary.md").write_text("An earlier step.")
     program = python('call("a"); call("<b>-truncated"); call("c")')
-    done = run("--upstream", url, "--fail-on", "max_tokens", *program, env={"GITHUB_STEP_SUMMARY": str(page)})
+    done = run("--upstream", mock_url, "--fail-on", "max_tokens", *program, env={"GITHUB_STEP_SUMMARY": str(page)})
     assert re.search(r"Calls to look at:\n.*\n +#2 +\d\d:\d\d:\d\d .*max_tokens +<b>-truncated +req_", done.stderr)
     text = page.read_text()
     assert text.startswith("An earlier step.\n    failed: --fail-on saw max_tokens (1).")
@@ -82,7 +76,15 @@ def test_a_summary_that_cannot_be_written_is_only_a_warning(tmp_path):
     assert "cannot write to GITHUB_STEP_SUMMARY" in done.stderr
 
 
-def test_an_ending_that_the_call_cannot_have_fails_the_run(url):
-    done = run("--inject", "early-end@2", *python(FOUR_CALLS), env={"OPENAI_BASE_URL": f"{url}/v1"})
+def test_an_ending_that_the_call_cannot_have_fails_the_run(mock_url):
+    done = run("--inject", "early-end@2", *python(FOUR_CALLS), env={"OPENAI_BASE_URL": f"{mock_url}/v1"})
     assert (done.returncode, done.stdout.split()) == (1, ["stop", "400", "stop", "stop"])
     assert "Unsupported parameter: OpenAI Chat (not streamed) has no ending 'early-end'." in done.stderr
+
+
+def test_a_background_job_gets_its_ending_at_once(mock_url):
+    code = """import openai
+print(openai.OpenAI(api_key="k").responses.create(model="m", input="Go.", background=True).status)"""
+    done = run("--inject", "truncated@1", *python(code), env={"OPENAI_BASE_URL": f"{mock_url}/v1"})
+    assert (done.returncode, done.stdout) == (0, "incomplete\n")
+    assert "max_tokens" in done.stderr

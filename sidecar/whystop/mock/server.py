@@ -100,7 +100,8 @@ class _Provider:
         stream = bool(parts["stream"] if "stream" in parts else body.get("stream", api.streams_by_default))
         call = read_call(body, stream=stream, model=parts.get("model"), size=len(data))
         answer = api.answer(call, self._ending if self._always else request.headers.get(ENDING_HEADER), self._ending)
-        if call.background and isinstance(api, BackgroundApi) and answer.ending.fault in (None, Fault.STALL):
+        is_a_job = call.background and not self._always  # after an injected call, the polls would go to the provider
+        if is_a_job and isinstance(api, BackgroundApi) and answer.ending.fault in (None, Fault.STALL):
             queued = self._jobs.start(api, answer)
             if not stream:
                 return json_reply(api, queued)
