@@ -11,7 +11,7 @@ from whystop.library.frameworks import completion_of, event_of, field
 from whystop.saved.encoding import as_utf8, dedented
 from whystop.saved.response import NotAResponseError, load_json
 
-_TEXT = (str, bytes, bytearray, memoryview)
+TEXT = (str, bytes, bytearray, memoryview)
 _FIELDS = (b"data:", b"event:", b"id:", b"retry:", b":")
 
 
@@ -24,10 +24,10 @@ class Unpacked(NamedTuple):
 
 
 def unpack(response: Any) -> Unpacked:
-    if isinstance(response, _TEXT):
-        return Unpacked(b"".join(dedented(as_utf8(iter([_as_bytes(response)])))))
-    if isinstance(response, list | tuple) and response and all(isinstance(item, _TEXT) for item in response):
-        return unpack(_joined([_as_bytes(item) for item in response]))
+    if isinstance(response, TEXT):
+        return Unpacked(b"".join(dedented(as_utf8(iter([as_bytes(response)])))))
+    if isinstance(response, list | tuple) and response and all(isinstance(item, TEXT) for item in response):
+        return unpack(_joined([as_bytes(item) for item in response]))
     if hasattr(response, "status_code") and isinstance(content := getattr(response, "content", None), bytes):
         return Unpacked(content, response.status_code, response.headers, _request_of(response))  # httpx or requests
     if isinstance(response, Mapping) and (metadata := response.get("ResponseMetadata")):  # botocore
@@ -42,8 +42,8 @@ def unpack(response: Any) -> Unpacked:
 
 def error_body(body: object) -> bytes:
     """SDKs keep the whole body of an error, or the error inside it, or only its message."""
-    if isinstance(body, _TEXT):
-        return _as_bytes(body)
+    if isinstance(body, TEXT):
+        return as_bytes(body)
     return document_of({"error": field(body, "error") or body})
 
 
@@ -51,14 +51,14 @@ def _request_of(response: Any) -> bytes | None:
     # httpx raises where a response has no request, or the request's body was streamed.
     with suppress(RuntimeError, AttributeError):
         sent = getattr(response.request, "body", None) or response.request.content
-        return _as_bytes(sent) if isinstance(sent, _TEXT) else None
+        return as_bytes(sent) if isinstance(sent, TEXT) else None
     return None
 
 
 def request_body(request: Any) -> bytes:
     """The body that was sent, or the arguments of an SDK's method, which mostly have the same names."""
-    if isinstance(request, _TEXT):
-        return _as_bytes(request)
+    if isinstance(request, TEXT):
+        return as_bytes(request)
     if isinstance(request, Mapping):
         request = {**request, **(request.get("extra_body") or {})}
         # Google's SDK gathers the body's settings under `config`.
@@ -84,7 +84,7 @@ def _unwrapped(event: Any) -> Any:
     return (field(event, "chunk") if kind == "chunk" else event_of(event, kind)) or event
 
 
-def _as_bytes(text: str | bytes | bytearray | memoryview) -> bytes:
+def as_bytes(text: str | bytes | bytearray | memoryview) -> bytes:
     return text.encode(errors="replace") if isinstance(text, str) else bytes(text)
 
 

@@ -5,7 +5,7 @@ from whystop.dialects.failures import failure_of, read_error_body, read_error_he
 from whystop.dialects.registry import DIALECTS, OTHER
 from whystop.library.exceptions import Breakdown, Held, Rejection, read_exception
 from whystop.library.explanation import Explanation, explanation_of
-from whystop.library.objects import document_of, error_body, request_body, unpack
+from whystop.library.objects import TEXT, as_bytes, document_of, error_body, request_body, unpack
 from whystop.saved.response import NotAResponseError, SavedBooks, SavedResponse, dialect_named, headers_for
 from whystop.stops.facts import Ending
 from whystop.stops.failure import Failure
@@ -72,10 +72,8 @@ class Stream:
         """Take the next bytes or text of the body, cut anywhere, the next event, or the exception that ended it."""
         if self._result:
             raise ValueError("the stream is finished")
-        if isinstance(piece, str):
-            piece = piece.encode(errors="replace")
-        if isinstance(piece, bytes | bytearray | memoryview):
-            self._saved.feed_all(bytes(piece))
+        if isinstance(piece, TEXT):
+            self._saved.feed_all(as_bytes(piece))
         elif isinstance(piece, BaseException):
             # Any other exception came after the events, which have already said all that it holds.
             with suppress(NotAResponseError):

@@ -30,7 +30,7 @@ class Host(NamedTuple):
 
     @classmethod
     def of(cls, url: URL) -> Self:
-        return cls(name_of(url), url.port, url.scheme == "http")
+        return cls((url.raw_host or "").removesuffix("."), url.port, url.scheme == "http")
 
     def covers(self, other: "Host") -> bool:
         return self.port in (None, other.port) and (self.name == other.name or host_fits(other.name, self.name))
@@ -66,10 +66,6 @@ class WatchList:
 def _hosts_in(values: Iterable[str], flag: str) -> list[Host]:
     """Each value is one host, or several with commas between."""
     return [Host.parse(text, flag) for value in values for text in value.split(",")]
-
-
-def name_of(url: URL) -> str:
-    return (url.raw_host or "").removesuffix(".")
 
 
 def base_url_in(variable: str, environment: Mapping[str, str]) -> URL:

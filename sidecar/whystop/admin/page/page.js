@@ -9,6 +9,7 @@ const REFUSALS = {
   connect_refused: "The client asked for a tunnel. Use whystop as the base URL, not as a proxy.",
   unknown_host: "whystop does not know the Host name. Allow it with --allow-host.",
   bad_path: "The path holds a '..' segment.",
+  bad_target: "The request to the proxy named no valid http:// or https:// URL.",
   malformed: "The request was not valid HTTP. Check that the base URL has the right scheme.",
 };
 
