@@ -15,17 +15,9 @@ from google.genai import types
 import whystop
 from tests.mock import sdk_calls
 from tests.mock.sdk_calls import MESSAGES, PROMPT
-from tests.mock.serving import serving
 from tests.saved.samples import chat, chunk, events, gemini
-from whystop.mock.server import make_app
 
 pytestmark = pytest.mark.filterwarnings("ignore:The `__fields__` attribute is deprecated")
-
-
-@pytest.fixture(scope="module")
-def url():
-    with serving(make_app(pace=0)) as url:
-        yield url
 
 
 def openai_chat(url, model, stream):
@@ -115,19 +107,19 @@ def stop_of(result):
 
 
 @every_sdk
-def test_sdk_objects(url, call):
-    assert {ending: stop_of(whystop.explain(call(url, f"mock-{ending}", False))) for ending in STOPS} == STOPS
+def test_sdk_objects(mock_url, call):
+    assert {ending: stop_of(whystop.explain(call(mock_url, f"mock-{ending}", False))) for ending in STOPS} == STOPS
 
 
 @every_sdk
-def test_sdk_events(url, call):
+def test_sdk_events(mock_url, call):
     stops = {**STOPS, "early-end": ("cut_off", "early_end", "retry")}
-    assert {ending: stop_of(fed(call(url, f"mock-{ending}", True)).finish()) for ending in stops} == stops
+    assert {ending: stop_of(fed(call(mock_url, f"mock-{ending}", True)).finish()) for ending in stops} == stops
 
 
-def test_stream_helpers(url):
+def test_stream_helpers(mock_url):
     request = {"model": "mock-tool-call", "messages": MESSAGES, "max_tokens": 64}
-    for helper in (sdk_calls.openai_client(url).chat.completions, sdk_calls.anthropic_client(url).messages):
+    for helper in (sdk_calls.openai_client(mock_url).chat.completions, sdk_calls.anthropic_client(mock_url).messages):
         with helper.stream(**request) as stream:
             objects = list(stream)
         dumps = [event.model_dump(warnings=False) for event in objects]
@@ -147,10 +139,10 @@ def test_code_assist_is_unwrapped():
     assert whystop.explain({"response": gemini("MAX_TOKENS")}).reason == "max_tokens"
 
 
-def test_an_error_that_anthropic_raises_inside_a_stream(url):
+def test_an_error_that_anthropic_raises_inside_a_stream(mock_url):
     stream = fed([])
     with pytest.raises(anthropic.APIStatusError) as caught:
-        list(map(stream.feed, anthropic_messages(url, "mock-error", True)))
+        list(map(stream.feed, anthropic_messages(mock_url, "mock-error", True)))
     stream.feed(caught.value.body)
     assert stop_of(stream.finish()) == stop_of(whystop.explain(caught.value)) == ("error", "in_body", "retry")
 
@@ -159,8 +151,8 @@ def test_an_error_that_anthropic_raises_inside_a_stream(url):
 @pytest.mark.parametrize(
     ("ending", "reason"), [("truncated", "max_tokens"), ("tool-call", "tool_use"), ("prompt-blocked", "content_filter")]
 )
-def test_gemini_dumps_in_snake_case(url, ending, reason, dialect):
-    response = gemini_generate(url, f"mock-{ending}", False)
+def test_gemini_dumps_in_snake_case(mock_url, ending, reason, dialect):
+    response = gemini_generate(mock_url, f"mock-{ending}", False)
     for dump in (response.model_dump(), response.to_json_dict(), response.model_dump_json()):
         assert whystop.explain(dump, dialect=dialect) == whystop.explain(response)
     assert whystop.explain(response).reason == reason
@@ -173,15 +165,15 @@ def test_gemini_dumps_in_snake_case(url, ending, reason, dialect):
         (bedrock_converse, botocore.exceptions.ClientError, "ThrottlingException"),
     ],
 )
-def test_the_response_in_an_exception(url, call, error, error_type):
+def test_the_response_in_an_exception(mock_url, call, error, error_type):
     with pytest.raises(error) as caught:
-        call(url, "mock-rate-limited", False)
+        call(mock_url, "mock-rate-limited", False)
     result = whystop.explain(caught.value.response)
     assert (*stop_of(result), result.error_type) == ("error", "http", "retry", error_type)
 
 
-def test_an_unread_botocore_body_is_left_unread(url):
-    response = sdk_calls.bedrock_client(url).invoke_model(modelId="mock-truncated", body="{}")
+def test_an_unread_botocore_body_is_left_unread(mock_url):
+    response = sdk_calls.bedrock_client(mock_url).invoke_model(modelId="mock-truncated", body="{}")
     with pytest.raises(whystop.NotAResponseError, match="has not read"):
         whystop.explain(response)
     assert whystop.explain(response["body"].read()).reason is whystop.Reason.MAX_TOKENS
@@ -245,8 +237,8 @@ def test_the_library_loads_no_server_and_no_telemetry():
     assert not loaded & {"aiohttp", "asyncio", "click", "opentelemetry", "prometheus_client", "structlog", "pydantic"}
 
 
-def test_the_examples_in_the_manual_print_what_they_say(url, capsys):
+def test_the_examples_in_the_manual_print_what_they_say(mock_url, capsys):
     manual = (Path(__file__).parents[1] / "docs" / "library.md").read_text(encoding="utf-8")
     code = "".join(re.findall(r"```python\n(.*?)```", manual, re.DOTALL))
-    exec(code.replace("http://127.0.0.1:8485", url), {})
+    exec(code.replace("http://127.0.0.1:8485", mock_url), {})
     assert capsys.readouterr().out.splitlines() == re.findall(r"print\(.*\)  # (.*)", code)

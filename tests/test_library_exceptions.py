@@ -14,20 +14,12 @@ from pydantic import BaseModel
 import whystop
 from tests.mock import sdk_calls
 from tests.mock.sdk_calls import KEY, MESSAGES
-from tests.mock.serving import serving
 from tests.sdks.promises import promised
 from tests.test_library import every_sdk, openai_chat
-from whystop.mock.server import make_app
 
 pytestmark = pytest.mark.filterwarnings("ignore:The `__fields__` attribute is deprecated")
 
 KINDS = {"rate-limited": "rate_limit", "quota-spent": "quota", "bad-key": "auth", "prompt-too-long": None}
-
-
-@pytest.fixture(scope="module")
-def url():
-    with serving(make_app(pace=0)) as url:
-        yield url
 
 
 @pytest.fixture
@@ -67,33 +59,33 @@ def followed(call, url, model):
 
 
 @every_sdk
-def test_http_errors(url, call):
-    verdicts = {ending: verdict(raised(call, url, ending, False)) for ending in KINDS}
+def test_http_errors(mock_url, call):
+    verdicts = {ending: verdict(raised(call, mock_url, ending, False)) for ending in KINDS}
     assert verdicts == {ending: (*promised("Chat", ending), kind) for ending, kind in KINDS.items()}
 
 
 @every_sdk
-def test_connection_errors(url, closed_port, call):
+def test_connection_errors(mock_url, closed_port, call):
     assert verdict(raised(call, closed_port, "normal", False)) == ("error", "unreachable", "network")
-    assert verdict(raised(call, url, "cut", False)) == ("cut_off", "connection", None)
+    assert verdict(raised(call, mock_url, "cut", False)) == ("cut_off", "connection", None)
 
 
 @every_sdk
-def test_a_stream_takes_the_exception_that_ended_it(url, closed_port, call):
-    verdicts = {ending: followed(call, url, ending) for ending in ("error", "cut", "bad-key")}
+def test_a_stream_takes_the_exception_that_ended_it(mock_url, closed_port, call):
+    verdicts = {ending: followed(call, mock_url, ending) for ending in ("error", "cut", "bad-key")}
     assert verdicts == {ending: promised("Chat", ending) for ending in verdicts}
     assert followed(call, closed_port, "normal") == ("error", "unreachable")
 
 
-def test_timeouts(url):
+def test_timeouts(mock_url):
     def impatient(url, model, stream):
         client = sdk_calls.openai_client(url).with_options(timeout=0.2)
         return client.chat.completions.create(model=model, messages=MESSAGES, stream=stream)
 
-    error = raised(impatient, url, "stall", False)
+    error = raised(impatient, mock_url, "stall", False)
     assert verdict(error) == ("error", "timeout", "timeout")
     stream = whystop.Stream()
-    for piece in (next(openai_chat(url, "normal", True)), error):
+    for piece in (next(openai_chat(mock_url, "normal", True)), error):
         stream.feed(piece)
     assert (stream.finish().reason, stream.finish().detail) == ("cut_off", "timeout")
 
@@ -116,29 +108,29 @@ def with_aiohttp(url):
     ],
     ids=["httpx", "requests", "urllib", "aiohttp"],
 )
-def test_plain_http_clients(url, closed_port, post):
-    assert verdict(raised(post, f"{url}/model/bad-key/converse")) == ("error", "http", "auth")
-    assert verdict(raised(post, f"{url}/model/cut/converse")) == ("cut_off", "connection", None)
+def test_plain_http_clients(mock_url, closed_port, post):
+    assert verdict(raised(post, f"{mock_url}/model/bad-key/converse")) == ("error", "http", "auth")
+    assert verdict(raised(post, f"{mock_url}/model/cut/converse")) == ("cut_off", "connection", None)
     assert verdict(raised(post, closed_port)) == ("error", "unreachable", "network")
 
 
-def test_a_failed_handshake_is_named(url):
-    assert whystop.explain(raised(openai_chat, url.replace("http", "https"), "normal", False)).error_type == "tls"
+def test_a_failed_handshake_is_named(mock_url):
+    assert whystop.explain(raised(openai_chat, mock_url.replace("http", "https"), "normal", False)).error_type == "tls"
 
 
-def test_parse_raises_with_the_response_inside(url):
+def test_parse_raises_with_the_response_inside(mock_url):
     class Story(BaseModel):
         title: str
 
-    parse = openai.OpenAI(base_url=f"{url}/v1", api_key=KEY).chat.completions.parse
+    parse = openai.OpenAI(base_url=f"{mock_url}/v1", api_key=KEY).chat.completions.parse
     for ending, reason in (("truncated", "max_tokens"), ("filtered", "content_filter")):
         assert whystop.explain(raised(parse, model=ending, messages=MESSAGES, response_format=Story)).reason == reason
 
 
-def test_a_cause_is_followed_and_an_earlier_failure_is_not(url, closed_port):
+def test_a_cause_is_followed_and_an_earlier_failure_is_not(mock_url, closed_port):
     def after_a_rate_limit(act):
         try:
-            openai_chat(url, "rate-limited", False)
+            openai_chat(mock_url, "rate-limited", False)
         except openai.APIError as error:
             act(error)
 

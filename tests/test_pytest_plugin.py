@@ -1,6 +1,5 @@
 """The pytest plugin, in real pytest processes whose tests call an HTTPS provider."""
 
-import ssl
 import subprocess
 import sys
 import tomllib
@@ -8,9 +7,9 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-import trustme
 
 from tests.mock.serving import serving
+from tests.rig import tls
 from tests.run.running import ENVIRONMENT
 from whystop.mock.server import make_app
 
@@ -63,10 +62,8 @@ def test_leaves_a_stream(whystop_calls):
 
 @pytest.fixture(scope="module")
 def provider():
-    authority, tls = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
-    authority.issue_cert("127.0.0.1").configure_cert(tls)
-    with authority.cert_pem.tempfile() as ca_file, serving(make_app(pace=0), tls) as url:
-        yield {"OPENAI_BASE_URL": f"{url}/v1", "SSL_CERT_FILE": ca_file}
+    with serving(make_app(pace=0), tls.server_context()) as url:
+        yield {"OPENAI_BASE_URL": f"{url}/v1", "SSL_CERT_FILE": tls.ca_file()}
 
 
 @pytest.fixture

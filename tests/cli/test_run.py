@@ -11,12 +11,10 @@ from pathlib import Path
 
 import pytest
 
-from tests.mock.serving import serving
 from tests.rig.process import WHYSTOP, serve
 from tests.rig.programs import eventually
 from tests.rig.upstream import CHAT, answer, chat_body, response, scripted
 from tests.run.running import ENVIRONMENT, python, records_in, run
-from whystop.mock.server import make_app
 
 SDK_CALLS = """
 import anthropic, cohere, groq, ollama, openai
@@ -45,12 +43,6 @@ raise SystemExit(7)
 """
 
 
-@pytest.fixture(scope="module")
-def mock():
-    with serving(make_app(pace=0)) as url:
-        yield url
-
-
 @contextmanager
 def started(*arguments, setup="", **options):
     """With default signals, which the test run itself lacks in the background or under nohup."""
@@ -66,9 +58,13 @@ def started(*arguments, setup="", **options):
 
 
 @pytest.mark.parametrize("flags", [[], ["--base-urls"]])
-def test_official_sdks_keep_the_upstreams_that_their_variables_named(mock, tmp_path, flags):
+def test_official_sdks_keep_the_upstreams_that_their_variables_named(mock_url, tmp_path, flags):
     plain = ("AZURE_OPENAI_ENDPOINT", "ANTHROPIC_BASE_URL", "GOOGLE_GEMINI_BASE_URL", "GROQ_BASE_URL", "CO_API_URL")
-    env = {**dict.fromkeys(plain, mock), "OPENAI_BASE_URL": f"{mock}/v1", "OLLAMA_HOST": mock.removeprefix("http://")}
+    env = {
+        **dict.fromkeys(plain, mock_url),
+        "OPENAI_BASE_URL": f"{mock_url}/v1",
+        "OLLAMA_HOST": mock_url.removeprefix("http://"),
+    }
     with scripted() as http_proxy:
         env |= {"HTTP_PROXY": http_proxy.url, "NO_PROXY": env["OLLAMA_HOST"]}
         result = run(*flags, "--report", tmp_path / "report", *python(SDK_CALLS), env=env)
@@ -81,8 +77,10 @@ def test_official_sdks_keep_the_upstreams_that_their_variables_named(mock, tmp_p
     assert re.search(r"mock-truncated +! max_tokens +7 ", result.stderr)
 
 
-def test_a_listed_reason_fails_the_run_with_advice(mock):
-    result = run("--upstream", mock, "--fail-on", "cut_off, max_tokens", *python("call('a'); call('mock-truncated')"))
+def test_a_listed_reason_fails_the_run_with_advice(mock_url):
+    result = run(
+        "--upstream", mock_url, "--fail-on", "cut_off, max_tokens", *python("call('a'); call('mock-truncated')")
+    )
     assert (result.returncode, result.stdout) == (1, "")
     assert "2 calls, 1 abnormal" in result.stderr
     assert "The answer is truncated." in result.stderr
@@ -91,8 +89,8 @@ def test_a_listed_reason_fails_the_run_with_advice(mock):
 
 
 @pytest.mark.parametrize(("reason", "own_status", "status"), [("refusal", 0, 0), ("max_tokens", 5, 5)])
-def test_otherwise_the_status_is_the_commands(mock, reason, own_status, status):
-    result = run("--upstream", mock, "--fail-on", reason, *python(f"call('mock-truncated'); exit({own_status})"))
+def test_otherwise_the_status_is_the_commands(mock_url, reason, own_status, status):
+    result = run("--upstream", mock_url, "--fail-on", reason, *python(f"call('mock-truncated'); exit({own_status})"))
     assert result.returncode == status
 
 
@@ -104,20 +102,20 @@ def test_the_gate_sees_every_choice_and_v1_is_not_doubled():
     assert result.returncode == 1
 
 
-def test_routes_and_a_configuration_file(mock, tmp_path):
+def test_routes_and_a_configuration_file(mock_url, tmp_path):
     config = tmp_path / "whystop.toml"
-    taken = mock.removeprefix("http://")
+    taken = mock_url.removeprefix("http://")
     config.write_text(f'listen = "{taken}"\nfinal_scrape = 600\n[reasons]\nnever_seen_before = "refusal"\n')
     code = "call('mock-unmapped', os.environ['WHYSTOP_URL'] + '/local/v1')"
-    result = run("--config", config, "--route", f"local={mock}", "--fail-on", "refusal", *python(code))
+    result = run("--config", config, "--route", f"local={mock_url}", "--fail-on", "refusal", *python(code))
     assert result.stderr.endswith("--fail-on saw refusal (1).\n")
 
 
-def test_the_report_replaces_an_old_one_with_every_record_as_the_log_has_it(mock, tmp_path):
+def test_the_report_replaces_an_old_one_with_every_record_as_the_log_has_it(mock_url, tmp_path):
     report = tmp_path / "report"
     report.write_text("old\n" * 100_000)
-    run("--upstream", mock, "--report", report, *python("for n in range(300): call(f'{n}-truncated')"), check=True)
-    with serve(mock) as sidecar:
+    run("--upstream", mock_url, "--report", report, *python("for n in range(300): call(f'{n}-truncated')"), check=True)
+    with serve(mock_url) as sidecar:
         sidecar.call(CHAT, {"model": "0-truncated"})
         [logged] = sidecar.records(1)
     records = records_in(report)
@@ -128,8 +126,8 @@ def test_the_report_replaces_an_old_one_with_every_record_as_the_log_has_it(mock
 
 
 @pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
-def test_a_full_disk_is_reported(mock):
-    result = run("--upstream", mock, "--report", "/dev/full", *python("call('m')"))
+def test_a_full_disk_is_reported(mock_url):
+    result = run("--upstream", mock_url, "--report", "/dev/full", *python("call('m')"))
     assert result.returncode == 1
     assert "the report /dev/full is incomplete: No space left" in result.stderr
 
@@ -138,17 +136,17 @@ def test_a_full_disk_is_reported(mock):
     ("report", "redirect"),
     [("/dev/stderr", "2>>"), ("/dev/stdout", ">>"), ("log", "2>>"), ("-", ">>"), ("/dev/fd/7", "7>>"), ("log", "2>")],
 )
-def test_a_report_to_an_open_log_adds_to_it(mock, tmp_path, report, redirect):
+def test_a_report_to_an_open_log_adds_to_it(mock_url, tmp_path, report, redirect):
     shell = ["sh", "-c", f'exec {redirect}log; echo old >&{redirect.rstrip(">") or 1}; exec "$@"', "sh"]
-    run("--upstream", mock, "--report", report, *python("call('m')"), before=shell, cwd=tmp_path, check=True)
+    run("--upstream", mock_url, "--report", report, *python("call('m')"), before=shell, cwd=tmp_path, check=True)
     [log] = tmp_path.iterdir()
     old, record, *_ = log.read_text().splitlines()
     assert (old, json.loads(record)["model"]) == ("old", "m")
 
 
-def test_the_working_directory_may_be_gone(mock, tmp_path):
+def test_the_working_directory_may_be_gone(mock_url, tmp_path):
     shell = ["sh", "-c", 'mkdir gone; cd gone; rmdir ../gone; exec "$@"', "sh"]
-    result = run("--upstream", mock, "echo", "ran", before=shell, cwd=tmp_path)
+    result = run("--upstream", mock_url, "echo", "ran", before=shell, cwd=tmp_path)
     assert (result.returncode, result.stdout) == (0, "ran\n"), result.stderr
 
 
@@ -161,9 +159,9 @@ def test_the_working_directory_may_be_gone(mock, tmp_path):
         ("abnormal", "abnormal (4)"),
     ],
 )
-def test_the_gate_takes_reasons_details_and_groups(mock, names, seen):
+def test_the_gate_takes_reasons_details_and_groups(mock_url, names, seen):
     endings = "'normal', 'at-limit', 'bad-arguments', 'empty', 'truncated'"
-    result = run("--upstream", mock, "--fail-on", names, *python(f"for e in {endings}: call(e, max_tokens=50)"))
+    result = run("--upstream", mock_url, "--fail-on", names, *python(f"for e in {endings}: call(e, max_tokens=50)"))
     assert result.returncode == 1
     assert result.stderr.endswith(f"--fail-on saw {seen}.\n")
 
@@ -178,15 +176,15 @@ def test_the_gate_takes_reasons_details_and_groups(mock, names, seen):
         (["--min-calls", "2"], 1, "1 call came through, and --min-calls is 2."),
     ],
 )
-def test_too_few_calls_fail_the_gate(mock, flags, calls, failure):
-    result = run("--upstream", mock, *flags, *python(f"for _ in range({calls}): call('m')"))
+def test_too_few_calls_fail_the_gate(mock_url, flags, calls, failure):
+    result = run("--upstream", mock_url, *flags, *python(f"for _ in range({calls}): call('m')"))
     assert result.returncode == bool(failure)
     assert result.stderr.partition("whystop: failed: ")[2].strip() == (failure or "")
 
 
-def test_a_header_labels_the_records(mock, tmp_path):
+def test_a_header_labels_the_records(mock_url, tmp_path):
     flags = ["--label-header", "client=user-agent", "--report", tmp_path / "report"]
-    run("--upstream", mock, *flags, *python("call('m')"), check=True)
+    run("--upstream", mock_url, *flags, *python("call('m')"), check=True)
     assert records_in(tmp_path / "report")[0]["client"].startswith("Python-urllib")
 
 
@@ -211,21 +209,21 @@ def test_a_mistake_gets_one_line_and_costs_no_report(tmp_path, arguments, status
     assert {file.name: file.read_text() for file in tmp_path.iterdir()} == {"report": "old\n"}
 
 
-def test_the_command_keeps_its_streams_and_options_and_hears_that_no_call_came(mock):
+def test_the_command_keeps_its_streams_and_options_and_hears_that_no_call_came(mock_url):
     script = 'cat; echo "$@" >&2'
-    result = run("--upstream", mock, "sh", "-c", script, "sh", "--help", input="in")
+    result = run("--upstream", mock_url, "sh", "-c", script, "sh", "--help", input="in")
     assert (result.returncode, result.stdout) == (0, "in")
     assert result.stderr.startswith("--help\nwhystop: no LLM call came through")
     assert "--watch HOST" in result.stderr
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
-def test_the_command_inherits_what_it_would_without_us(mock):
+def test_the_command_inherits_what_it_would_without_us(mock_url):
     shell = ["sh", "-c", 'ulimit -Sn 200; trap "" HUP; exec "$@" 7</dev/null', "sh"]
     look = ["/bin/sh", "-c", "ulimit -n; ls /proc/self/fd; exec grep -E 'Sig(Ign|Blk)' /proc/self/status"]
     alone = subprocess.check_output([*shell, *look], text=True, timeout=60)
     assert alone.startswith("200\n")
-    assert run("--upstream", mock, *look, before=shell).stdout == alone
+    assert run("--upstream", mock_url, *look, before=shell).stdout == alone
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
@@ -244,16 +242,16 @@ def test_temporary_files_are_gone_by_the_exit(tmp_path, command):
     assert not list(tmp_path.iterdir())
 
 
-def test_death_by_signal_is_reported_as_a_shell_does(mock):
-    result = run("--upstream", mock, "sh", "-c", "kill -KILL $$")
+def test_death_by_signal_is_reported_as_a_shell_does(mock_url):
+    result = run("--upstream", mock_url, "sh", "-c", "kill -KILL $$")
     assert result.returncode == 128 + signal.SIGKILL
     assert "killed by signal 9" in result.stderr
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs sigtimedwait")
-def test_signals_are_passed_on_and_the_sidecar_outlives_them(mock):
+def test_signals_are_passed_on_and_the_sidecar_outlives_them(mock_url):
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    with started("--upstream", mock, *python(LISTEN_FOR_SIGNALS), **pipes) as process:
+    with started("--upstream", mock_url, *python(LISTEN_FOR_SIGNALS), **pipes) as process:
         assert process.stdout.readline() == "ready\n"
         for number in (signal.SIGINT, signal.SIGHUP, signal.SIGUSR1):
             process.send_signal(number)
@@ -264,7 +262,7 @@ def test_signals_are_passed_on_and_the_sidecar_outlives_them(mock):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs sigtimedwait")
-def test_on_a_terminal_the_command_has_the_keyboard_and_gets_ctrl_c_once(mock):
+def test_on_a_terminal_the_command_has_the_keyboard_and_gets_ctrl_c_once(mock_url):
     keyboard, terminal = pty.openpty()
     os.set_blocking(keyboard, False)
     screen = bytearray()
@@ -275,7 +273,7 @@ def test_on_a_terminal_the_command_has_the_keyboard_and_gets_ctrl_c_once(mock):
         return text.encode() in screen
 
     code = "print('typed', open('/dev/tty').readline().strip(), all(map(os.isatty, (0, 1, 2))))" + LISTEN_FOR_SIGNALS
-    with started("--upstream", mock, *python(code), setup="os.login_tty(0)", stdin=terminal) as process:
+    with started("--upstream", mock_url, *python(code), setup="os.login_tty(0)", stdin=terminal) as process:
         os.write(keyboard, b"hello\n")
         eventually(lambda: shows("ready"))
         with urllib.request.urlopen(re.search(r"live page at (\S+)", screen.decode())[1], timeout=60) as page:

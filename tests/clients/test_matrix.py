@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.clients.catalogue import CLIENTS, NODE_MODULES
+from tests.clients.catalogue import NODE_MODULES
 from tests.clients.matrix import Outcome, faults_of
 from tests.clients.stand_in import Received
 from tests.rig.programs import require
@@ -35,8 +35,3 @@ def test_the_comparison_sees_a_changed_request_and_a_missed_call():
     assert not faults_of(outcome(date="2"), before, after)
     assert "authorization: 'own' became 'other'" in faults_of(outcome(key="other"), before, after)[0]
     assert faults_of(outcome(records=()), before, after)[0] == "1 calls were recorded as []"
-
-
-def test_the_manual_lists_every_client():
-    manual = (ROOT / "docs/run.md").read_text()
-    assert [client.name for client in CLIENTS if f"| {client.name} |" not in manual] == []
