@@ -21,7 +21,7 @@ ENV PATH=/opt/whystop/bin:$PATH \
 # Docker kills us 10 seconds after SIGTERM. By then the calls that are left must be cut, recorded and flushed.
 ENV WHYSTOP_SHUTDOWN_GRACE=4
 # Leaves bytecode for the standard library, which a read-only root would otherwise compile at every start.
-RUN python -c 'import whystop.app, whystop.cli, urllib.request'
+RUN python -c 'import whystop.app, whystop.cli, whystop.telemetry.price_list, urllib.request'
 # Numeric, so that Kubernetes can verify runAsNonRoot.
 USER 65532:65532
 EXPOSE 8484 9484

@@ -26,7 +26,7 @@ for command in (serve.serve, demo.demo, mock.mock, run.run, explain.explain, rep
 
 
 def main() -> None:
-    # Wherever rich is installed, structlog and the price list's HTTP client load its 3 MB, which we never use.
+    # Wherever rich is installed, structlog loads its 3 MB, which we never use.
     sys.modules.setdefault("rich", None)  # type: ignore[arg-type]  # None makes its import fail
     try:
         sys.exit(whystop.main(prog_name="whystop", standalone_mode=False))
