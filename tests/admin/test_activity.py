@@ -115,6 +115,12 @@ def test_filters(query, numbers):
     assert listed(activity, **query) == numbers
 
 
+def test_steps_keep_their_numbers_when_the_first_are_no_longer_listed():
+    ours = call(NORMAL, session_id="s")
+    activity = activity_of(ours, ours, *[call(NORMAL, session_id="other")] * MAX_LATEST, ours)
+    assert [each["step"] for each in activity.snapshot({"session": "s"})["listing"]["calls"]] == [3]
+
+
 def test_the_stop_string_stays_off_the_page():
     activity = activity_of(call(Stop(Reason.STOP_SEQUENCE, "stop", stop_sequence="secret")))
     assert "secret" not in str(activity.snapshot({}))

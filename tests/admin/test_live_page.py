@@ -188,8 +188,8 @@ def test_a_session_reads_as_its_steps_in_order(browser, agent):
     shows(browser, ".position", ["Step 1", "Step 2", "Step 3"])
     assert browser.texts("#calls .reason") == ["tool_use", "max_tokens", "end_turn"]
     assert browser.evaluate("location.search") == "?session=s1"
-    browser.type("[name=id]", "req-3")  # no longer the first step, so it goes by its number
-    shows(browser, ".position", ["#3"])
+    browser.type("[name=id]", "req-3")
+    shows(browser, ".position", ["Step 2"])
 
 
 def test_a_model_leads_to_its_truncated_calls_and_the_table_sorts(browser, agent):

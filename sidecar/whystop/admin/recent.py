@@ -1,6 +1,6 @@
 """The calls that the live page lists, and its filters."""
 
-from collections import defaultdict, deque
+from collections import OrderedDict, defaultdict, deque
 from collections.abc import Callable, Mapping
 from itertools import chain
 from typing import Any
@@ -17,7 +17,7 @@ MAX_LATEST = 2000
 MAX_OLDER = 50  # of each abnormal kind, so that a flood of one kind pushes out no other
 PAGE = 50
 
-_Call = tuple[int, Generation]  # with its number
+_Call = tuple[int, Generation, int | None]  # with its number, and its step in its session
 _WITHHELD = {"stop_sequence": "(only in the log)"}  # a part of the request, and the page has no login
 
 
@@ -26,14 +26,22 @@ class RecentCalls:
         self._count = 0
         self._latest: deque[_Call] = deque()
         self._older = defaultdict[Kind, deque[_Call]](lambda: deque(maxlen=MAX_OLDER))
+        self._steps = OrderedDict[str, int]()  # by session, the longest idle first
 
     def add(self, generation: Generation) -> None:
         self._count += 1
-        self._latest.append((self._count, generation))
+        session = generation.origin.session_id
+        self._latest.append((self._count, generation, self._next_step(session) if session else None))
         if len(self._latest) > MAX_LATEST:
             oldest = self._latest.popleft()
             if (stop := oldest[1].stop).abnormal:
                 self._older[kind_of(stop)].append(oldest)
+
+    def _next_step(self, session: str) -> int:
+        step = self._steps[session] = self._steps.pop(session, 0) + 1
+        if len(self._steps) > MAX_LATEST:
+            self._steps.popitem(last=False)
+        return step
 
     def listing(self, query: Mapping[str, str]) -> dict[str, Any]:
         """The newest page of the calls that pass the query's filters, and are numbered below its `before`."""
@@ -113,7 +121,7 @@ def _labels(generation: Generation) -> dict[str, str | None]:
     return {**generation.origin.labels, **generation.origin.tags}
 
 
-def _shown(number: int, generation: Generation) -> dict[str, Any]:
+def _shown(number: int, generation: Generation, step: int | None) -> dict[str, Any]:
     fields = {
         name: _WITHHELD.get(name) or printable(value) if isinstance(value, str) else value
         for name, value in log_fields(generation).items()
@@ -121,6 +129,7 @@ def _shown(number: int, generation: Generation) -> dict[str, Any]:
     cost = generation.estimated_cost_usd
     return {
         "number": number,
+        "step": step,
         "ending": stop_name(generation.stop, colour=False),
         "abnormal": generation.abnormal,
         "guidance": generation.guidance,

@@ -70,8 +70,7 @@ function drawCalls(lengths) {
     isFiltered && el("small", `${number(matching)} of ${counted(kept, "recent call")}. `, filterLink({}, "Clear the filters")),
     lengths.filter((each) => each.tokens).map(lengthsNote),
   );
-  const isWholeSession = filters.session && Object.keys(filters).length === 1;
-  const rows = calls.map((call, index) => callRow(call, isWholeSession && older + index + 1));
+  const rows = calls.map((call) => callRow(call, filters.session && call.step));
   draw("calls", filters.session ? rows : rows.reverse(), !calls.length && el("li.muted", "No recent call matches."));
   draw(
     "older",
