@@ -151,8 +151,11 @@ def test_nothing_passes_with_a_wrong_password():
 
 
 @pytest.mark.skipif(sys.platform != "linux" or os.geteuid() != 0, reason="only root can be another user")
-@pytest.mark.parametrize(("user", "status"), [(0, "200"), (65534, "407")])
-def test_only_our_own_user_needs_no_password(user, status):
+@pytest.mark.parametrize(
+    ("user", "own_proxy", "status"), [(0, "", "200"), (65534, "", "407"), (0, "http://me:secret@llm.test", "407")]
+)
+def test_only_our_own_user_needs_no_password_and_only_if_we_have_no_credentials(monkeypatch, user, own_proxy, status):
+    monkeypatch.setenv("HTTPS_PROXY", own_proxy)
     with scripted() as upstream, watching() as watcher:
         proxy = watcher.variables["WHYSTOP_URL"]
         curl = [require("curl"), "-so", os.devnull, "-w%{http_code}", "--proxy", proxy, upstream.url]

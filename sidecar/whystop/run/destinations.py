@@ -39,6 +39,7 @@ class Destinations:
         self._redirection = redirection
         self._injector = injector
         self._proxies = proxies_in(environment)
+        self.lends_credentials = any("@" in proxy for proxy in self._proxies.values())  # those of the user's own proxy
         self._dialer = Dialer(self.trust, settings.options.connect_timeout)
         self._router = Router(redirection.routes)
         self._upstreams = {route: self._upstream(route.url) for route in redirection.routes}

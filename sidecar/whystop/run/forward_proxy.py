@@ -86,9 +86,7 @@ class ForwardProxy:
         except RefusedError:
             _turn_away(client, _BAD_REQUEST)
             return
-        # Chromium takes no password from a proxy's URL.
-        given = _CREDENTIALS.search(head)
-        admitted = secrets.compare_digest(given[1], self._credentials) if given else is_from_our_user(client.transport)
+        admitted = self._admits(client, head)
         self._unread.note_password(Host.of(origin), given=admitted)
         if not admitted:
             _turn_away(client, _NO_PASSWORD)
@@ -97,6 +95,12 @@ class ForwardProxy:
         else:
             client.received = client.received[len(head) :]
             await self._connect(client, origin)
+
+    def _admits(self, client: Opening, head: bytes) -> bool:
+        if given := _CREDENTIALS.search(head):
+            return secrets.compare_digest(given[1], self._credentials)
+        # Chromium takes no password from a proxy's URL, so without us it could not use the user's credentials either.
+        return not self._destinations.lends_credentials and is_from_our_user(client.transport)
 
     async def _connect(self, client: Opening, origin: URL) -> None:
         plain = URL.build(scheme="http", host=origin.host or "", port=origin.port)
