@@ -1,14 +1,12 @@
 """Rewrites the generated tables in docs/reasons.md from the code: python -m tools.pages"""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from pathlib import Path
 
-from whystop.stops import signatures
 from whystop.stops.guidance import ERROR_REMEDIES, MEANINGS, REMEDIES
-from whystop.stops.signatures import Outcome
 from whystop.stops.table import STOP_VALUES
-from whystop.stops.vocabulary import ErrorKind, Reason
+from whystop.stops.vocabulary import Reason
 
 PAGE = Path(__file__).parents[1] / "docs" / "reasons.md"
 _GENERATED = re.compile(r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
@@ -22,20 +20,19 @@ def _code(*texts: object) -> str:
     return ", ".join(f"`{text}`" for text in texts if text)
 
 
-def _grouped(header: tuple[str, str], outcomes: Mapping[str, Outcome]) -> str:
-    listed = {each: sorted(key for key in outcomes if outcomes[key] is each) for each in (*Reason, *ErrorKind)}
-    return _table(header, ((_code(outcome), _code(*keys)) for outcome, keys in listed.items() if keys))
+def _values_of(reason: Reason) -> list[str]:
+    return sorted(value for value, listed in STOP_VALUES.items() if listed is reason)
 
 
 def _tables() -> dict[str, str]:
     guidance = ((_code(reason), _code(detail), _code(to.advice), to.text) for (reason, detail), to in REMEDIES.items())
     kinds = ((_code(kind), _code(to.advice), to.text) for kind, to in ERROR_REMEDIES.items())
+    values = ((_code(reason), _code(*_values_of(reason))) for reason in Reason if _values_of(reason))
     return {
         "reasons": _table(("Reason", "Meaning"), ((_code(reason), MEANINGS[reason]) for reason in Reason)),
         "guidance": _table(("Reason", "Detail", "Advice", "What to do"), guidance),
-        "stop_values": _grouped(("Reason", "Raw values"), STOP_VALUES),
+        "stop_values": _table(("Reason", "Raw values"), values),
         "kinds": _table(("Kind", "Advice", "What to do"), kinds),
-        "codes": _grouped(("Gives", "Codes"), signatures.CODES),
     }
 
 

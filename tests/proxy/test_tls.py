@@ -12,11 +12,6 @@ from tests.rig.process import serve
 from tests.rig.upstream import answer, response
 
 
-@pytest.fixture(scope="module")
-def scheme():
-    return "https"
-
-
 def say_goodbye(call):
     """It waits for ours, and so leaves the TCP connection open."""
     with suppress(OSError):

@@ -1,4 +1,4 @@
-"""How providers word and code their errors. docs/reasons.md shows these tables."""
+"""How providers word and code their errors."""
 
 from typing import NamedTuple
 
