@@ -171,3 +171,20 @@ def pytest_runtest_protocol(item):
     done = run_pytest(suite, "--whystop-fail-on=abnormal", "-p", "forking", "-s")
     assert "whystop_calls cannot be read in a forked process." in done.stdout
     assert (done.returncode, "outside any test" in done.stdout) == (1, True)
+
+
+def test_a_call_is_priced_though_its_test_forks_and_shadows_the_standard_library(run_pytest, tmp_path):
+    (tmp_path / "own").mkdir()
+    (tmp_path / "own" / "pickle.py").write_text("raise SystemExit")
+    suite = """
+import multiprocessing
+from conftest import call
+
+def test_it(whystop_calls, monkeypatch):
+    monkeypatch.syspath_prepend("own")
+    call("gpt-4o")
+    with multiprocessing.get_context("fork").Pool(4):
+        assert whystop_calls[0]["estimated_cost_usd"] > 0
+"""
+    done = run_pytest(suite, "--whystop")
+    assert "1 passed" in done.stdout, done.stdout + done.stderr

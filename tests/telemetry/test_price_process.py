@@ -30,6 +30,10 @@ def children(sidecar):
     return [int(each.name) for each in Path("/proc").glob("[0-9]*") if parent_of(each) == sidecar.process.pid]
 
 
+def with_settings(*lines):
+    return patched("; price_process.".join(["from whystop.telemetry import price_process", *lines]))
+
+
 def cost_of_a_call(sidecar, upstream, model):
     usage = {"prompt_tokens": 1_000_000, "completion_tokens": 0}
     upstream.script = answer(response(chat_body(model=model, usage=usage)))
@@ -39,25 +43,33 @@ def cost_of_a_call(sidecar, upstream, model):
 
 
 def test_the_child_ends_when_idle_and_another_serves_the_next_new_model(upstream):
-    brief = patched("from whystop.telemetry import price_process; price_process._IDLE_SECONDS = 0.05")
-    with serve(upstream.url, command=brief) as sidecar:
+    with serve(upstream.url, command=with_settings("_IDLE_SECONDS = 0.05")) as sidecar:
         for model, dollars in (("gpt-4o", 2.5), ("gpt-4o-mini", 0.15)):
             assert cost_of_a_call(sidecar, upstream, model) == dollars
             eventually(lambda: not children(sidecar))
         assert "pydantic_core" not in Path(f"/proc/{sidecar.process.pid}/maps").read_text()
 
 
-def test_a_child_that_is_killed_costs_one_price_and_no_record(upstream):
-    patient = "price_process._IDLE_SECONDS = 600; prices._RETRY_SECONDS = 0"
-    with serve(
-        upstream.url, command=patched(f"from whystop.telemetry import price_process, prices; {patient}")
-    ) as sidecar:
+@pytest.mark.parametrize("blow", [signal.SIGKILL, signal.SIGSTOP])
+def test_a_child_that_is_killed_or_stuck_is_replaced(upstream, blow):
+    with serve(upstream.url, command=with_settings("_IDLE_SECONDS = 600", "_ANSWER_SECONDS = 5")) as sidecar:
         assert cost_of_a_call(sidecar, upstream, "gpt-4o") == 2.5
         [child] = children(sidecar)
-        os.kill(child, signal.SIGKILL)
-        assert cost_of_a_call(sidecar, upstream, "gpt-4o-mini") is None
+        os.kill(child, blow)
         assert cost_of_a_call(sidecar, upstream, "gpt-4o-mini") == 0.15
-        eventually(lambda: "cannot search the price list" in sidecar.stderr())
+        assert child not in children(sidecar)
+
+
+def test_a_child_that_cannot_start_costs_the_price_and_no_record(upstream):
+    with serve(upstream.url, command=with_settings("_COMMAND = ('/absent',)")) as sidecar:
+        assert cost_of_a_call(sidecar, upstream, "gpt-4o") is None
+        eventually(lambda: "cannot search the price list (FileNotFoundError)" in sidecar.stderr())
+
+
+def test_what_python_prints_as_it_starts_does_no_harm(upstream, tmp_path):
+    (tmp_path / "sitecustomize.py").write_text("import sys; 'price_list' in str(sys.orig_argv) and print('Hello')")
+    with serve(upstream.url, env={"PYTHONPATH": str(tmp_path)}) as sidecar:
+        assert cost_of_a_call(sidecar, upstream, "gpt-4o") == 2.5
 
 
 def test_the_child_imports_nothing_from_the_working_directory(upstream, tmp_path):

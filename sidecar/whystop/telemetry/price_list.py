@@ -5,6 +5,7 @@ It runs as a process of its own, which `price_process` starts.
 
 import pickle
 import re
+import socket
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
@@ -39,10 +40,11 @@ _TIER_KEYS = ("service_tier", "speed")  # what the list calls a tier
 
 
 def main() -> None:
-    with suppress(EOFError):
+    parent = socket.socket(fileno=sys.stdin.fileno())
+    parent.setblocking(True)
+    with suppress(EOFError), parent.makefile("rb") as questions:
         while True:
-            pickle.dump(_tariffs_of(pickle.load(sys.stdin.buffer)), sys.stdout.buffer)
-            sys.stdout.buffer.flush()
+            parent.sendall(pickle.dumps(_tariffs_of(pickle.load(questions))))
 
 
 def _tariffs_of(wanted: Wanted) -> DayOfTariffs:
@@ -104,7 +106,3 @@ def _price_above(price: Any, input_tokens: int) -> float:
     if hasattr(price, "tiers"):
         price = next((step.price for step in reversed(price.tiers) if input_tokens >= step.start), price.base)
     return float(price)
-
-
-if __name__ == "__main__":
-    main()
