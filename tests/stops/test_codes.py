@@ -7,6 +7,7 @@ import pytest
 
 from tests.dialects.bodies import CHAT, GEMINI, MESSAGES, RESPONSES, completion, encode, record
 from tools.playback import Playback
+from whystop.stops.codes import without_a_key
 from whystop.stops.signatures import CODES
 from whystop.stops.table import BUILT_IN, STOP_VALUES
 
@@ -76,6 +77,9 @@ def test_any_other_field_of_another_type_is_counted_and_raises_no_alarm():
         ("openai/sk-ant-api03-Ab3x9fQ2mL7vR4tY8uK1", "openai/redacted"),
         ("AIzaSyAb3x9fQ2mL7vR4tY8uK1pZ6wE5sH0jDcN", "redacted"),
         ("hf.co/bartowski/SmolLM2-135M-Instruct-GGUF:Q4_K_M", None),
+        ("acme/Llama-2-7b-hf-20240115123045123", None),
+        ("hf_DeepSeekR1DistillQwen", None),
+        ("ft:gpt-4o-mini-2024-07-18:sk-telecom:customersupportbot:9AbCdEfG", None),
         ("xai-grok-4-fast-non-reasoning-latest", None),
         ("ft:gpt-4o-2024-08-06:org::Ab3x9fQ2mL7vR4tY", None),
     ],
@@ -85,3 +89,10 @@ def test_a_key_in_the_place_of_a_model_is_not_recorded(model, recorded):
     playback.call(CHAT, encode({"model": model}), [encode({**completion("stop"), "model": model})])
     [found], [request] = playback.records, playback.requests
     assert {found["model"], found["response_model"], request.model} == {recorded or model}
+
+
+@pytest.mark.parametrize(("prefix", "size"), [("AIzaSy", 33), ("sk-", 22), ("Bearer sk-proj-", 156), ("nvapi-", 64)])
+def test_no_random_key_passes_for_a_model(prefix, size):
+    chance = random.Random(1)
+    keys = [prefix + "".join(chance.choices(string.ascii_letters + string.digits + "-_", k=size)) for _ in range(2000)]
+    assert {without_a_key(key).removeprefix("Bearer ") for key in keys} == {"redacted"}

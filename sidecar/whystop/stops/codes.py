@@ -8,7 +8,11 @@ _LONGEST_TOKEN = 64
 _KEY_PREFIX = re.compile(
     r"(?<![A-Za-z])(?:(?:sk|pk|rk|ak|gsk|csk|xai|pplx|nvapi|hf|fw|tgp|gh[opsu]|r8|ya29)[-_.]|AIza|AKIA|ASIA|ABSK|eyJ)"
 )
-_KEY = re.compile(_KEY_PREFIX.pattern + r"[\w-]{0,40}?[A-Za-z0-9]{16}.*")
+# All of a key. Those with the later prefixes, which begin models' names too, have no separators.
+_KEY = re.compile(
+    r"(?<![^\s/])(?:(?:sk-|gsk_|csk-|nvapi-|tgp_|gh[opsu]_|github_pat_|r8_|bedrock-api-key-|AIza|ABSK|eyJ|ya29\.)[\w-]{20}"
+    r"|(?:xai-|pplx-|hf_|fw_)[A-Za-z0-9]{22}).*"
+)
 # Words in lower, upper or camel case, with a small number at most. The random part of a key is no such thing.
 _WORD = re.compile(r"(?:(?:[A-Z]{0,6}+[a-z]{2,26}+)++[A-Z]{0,6}+|[A-Z]{0,26}+|[a-z])\d{0,6}+")
 _MOST_DIGITS = 8
