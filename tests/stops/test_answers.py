@@ -34,7 +34,7 @@ def test_each_marker_is_found_anywhere_but_in_quoted_code(example):
 
 
 @pytest.mark.parametrize("margin", ["> ", "  >", "    ", "\t"])
-@pytest.mark.parametrize("example", [marker.example for marker in (*CALL_MARKERS, *BARE_CALLS)])
+@pytest.mark.parametrize("example", [marker.example for marker in CALL_MARKERS])
 def test_a_block_quote_and_indented_code_only_quote_a_call(example, margin):
     for lines in (example, f"{PROSE} {example}"):
         assert said(f"The log says:\n\n{indent(lines, margin)}", TOOLS) == NORMAL
@@ -51,7 +51,10 @@ def test_a_block_quote_and_indented_code_only_quote_a_call(example, margin):
         ('Write `<tool_call>{"name": "f"}` there.', TOOLS, NORMAL),
         ('> <tool_call>{"name": "f"}', TOOLS, NORMAL),
         ('<function_calls>\n    <invoke name="f">\n    </invoke>', TOOLS, IN_TEXT),
-        (f"Let me write it.\n{json.dumps([{'name': 'f', 'arguments': {'a': PROSE}}], indent=4)}", TOOLS, IN_TEXT),
+        ('Let me check.\n    <tool_call>{"name": "f"}', TOOLS, IN_TEXT),
+        ('Steps:\n1. Look\n    - read the file.<tool_call>{"name": "f"}', TOOLS, IN_TEXT),
+        ('The query gives:\n[Row(id=1, name="a"), Row(id=2, name="b")]', TOOLS, NORMAL),
+        ('It writes “<tool_call>{"name": "f"}” first.', TOOLS, NORMAL),
         ("The <tool_call> tag wraps a call.", TOOLS, NORMAL),
         ("Qwen writes <tool_call> (a tag) and Mistral writes [TOOL_CALLS] (a token).", TOOLS, NORMAL),
         ("Look for <tool_call> tags\nin the log, or <tool_call> <tool_response> pairs.", TOOLS, NORMAL),
@@ -84,10 +87,10 @@ def test_findings_and_their_look_alikes(text, request_, expected):
 
 
 @pytest.mark.parametrize("example", [call.example for call in BARE_CALLS])
-def test_a_call_with_no_marker_counts_only_if_it_opens_or_ends_the_answer(example):
-    for text in (f"\n{example}", f"{example}\nThat should do.", f"{PROSE}\n\n{example}\n"):
+def test_a_call_with_no_marker_counts_only_if_it_opens_the_answer(example):
+    for text in (f"\n{example}", f"{example}\nThat should do."):
         assert said(text, TOOLS) == IN_TEXT
-    for text in (f"A call looks like {example}", f"Like so:\n{example}\nSend that.", f"Like so:\n```\n{example}"):
+    for text in (f"A call looks like {example}", f"Like so:\n{example}\nSend that [1]", f"The data is:\n{example}"):
         assert said(text, TOOLS) == NORMAL
 
 
@@ -129,7 +132,7 @@ def test_a_thought_is_not_an_answer(opening, closing):
 FRAGMENTS = st.sampled_from(
     [
         *("<think>", "</think>", "<", "`", "```", "\n", " ", "é🙂", '"', "\\", "[", "]", '{"a":', "}", "1,", "1"),
-        *("\n> ", "\n    ", "functions.", "f:0{", f"\n{BARE_CALL_EXAMPLE}"),
+        *("\n> ", "\n    ", "\n\n    ", "functions.", "f:0{"),
         *('<tool_call>{"', BARE_CALL_EXAMPLE, "again and " * 45, PROSE[:3000], json.dumps(PROSE[:3100])),
     ]
 )

@@ -18,7 +18,7 @@ def _end_of(text: str) -> str:
 
 _BAR = r"(?:｜|‖|\|){1,2}"  # noqa: RUF001  # DeepSeek's is the full-width one
 _NAME = r"[\w.-]{1,64}"
-_TAG = r"""<(?<!["']<)"""  # not in quotation marks
+_TAG = r"""<(?<!["']<)(?<!“<)"""  # not in quotation marks
 _ARGUMENTS = r"""(?:\{|\((?:\w{1,32}=|[{"')])|\[ARGS|\s{0,8}<arg)"""
 # A tag counts only when a call follows it, so that an answer can talk about the tag.
 _PLAINLY_A_CALL = rf"\s{{0,32}}(?:\[?\s{{0,8}}\{{|\[?{_NAME}{_ARGUMENTS}|<(?:function|invoke|name)\b)"
@@ -76,13 +76,13 @@ CALL_MARKERS = (
         _end_of("to=") + rf"(?:functions|multi_tool_use)\.{_NAME}(?:<\||[^\n{{`]{{0,48}}\s{{0,8}}\{{)",
     ),
 )
-# Llama, Qwen2.5-Coder and others write no marker. Such a call opens the answer, or starts a line and ends the answer.
+# Llama, Qwen2.5-Coder and others write no marker, and open the answer with the call. After prose, it may be data.
 BARE_CALLS = (
     Marker("Llama 3, Qwen2.5-Coder", '{"name": "f", "arguments": {"a": 1}}', _CALL_AS_JSON),
     Marker(
         "Qwen2.5, Granite",
         '{"arguments": {"a": 1}, "name": "f"}',
-        rf"\{{\s*{_WITH_ARGUMENTS}(?s:.){{0,256}}\}},\s*{_NAMED}",
+        rf"\{{\s*{_WITH_ARGUMENTS}(?s:.)*\}},\s*{_NAMED}",
     ),
     Marker(
         "Any, in OpenAI's form",
@@ -94,13 +94,11 @@ BARE_CALLS = (
     ),
     Marker("Llama 3.2, Llama 4", "[f(a=1)]", rf"(?<=\[){_NAME}\(\w+="),
 )
-_ANY_BARE_CALL = "|".join(call.pattern for call in BARE_CALLS)
-_BARE_CALL = re.compile(rf"\[?\s*(?:{_ANY_BARE_CALL})".encode())
-# A brace is tested within the search too, since every line of an answer may start with one.
-_BRACKETS = (_end_of("\n["), _end_of("\n{") + f"(?<=(?={_ANY_BARE_CALL}).)")
+_BARE_CALL = re.compile(rf"\[?\s*(?:{'|'.join(call.pattern for call in BARE_CALLS)})".encode())
 LONGEST_MARKER = 256  # bytes; no pattern looks further
 _LOOK_BACK = 16  # bytes; nor further back
-_QUOTED_LINE = re.compile(rb"\n(?: {4}| {0,3}[>\t])")  # indented code, or a block quote
+_BLOCK_QUOTE = re.compile(rb" {0,3}>")
+_INDENTS = (b"    ", b"\t")
 
 # The tags around a thought that comes in the answer's own text.
 THOUGHT_TAGS = {
@@ -117,21 +115,21 @@ THOUGHT_TAGS = {
 
 
 def marker_search(own_markers: Iterable[str] = ()) -> re.Pattern[bytes]:
-    """Finds every marker, the backticks and tildes around quoted code, and the brackets that may open a bare call."""
+    """Finds every marker, and the backticks and tildes that begin or end quoted code."""
     markers = (*(marker.pattern for marker in CALL_MARKERS), *map(re.escape, own_markers))
-    return re.compile("|".join((*markers, "``{0,15}", "~~~~{0,13}", *_BRACKETS)).encode())
+    return re.compile("|".join((*markers, "``{0,15}", "~~~~{0,13}")).encode())
 
 
 class MarkupCheck:
     """Looks for a call outside Markdown's code and block quotes, in text that arrives in pieces."""
 
     __slots__ = (
-        "_bare_call_began",
-        "_bare_calls",
+        "_at_the_start",
         "_before",
         "_found",
         "_found_in_code",
         "_line_is_quoted",
+        "_paragraph_is_code",
         "_quote",
         "_search",
         "_unsearched",
@@ -139,14 +137,13 @@ class MarkupCheck:
 
     def __init__(self, search: re.Pattern[bytes], *, bare_calls: bool) -> None:
         self._search = search
-        self._bare_calls = bare_calls
+        self._at_the_start = bare_calls
         self._unsearched = b""  # held back, as a marker may begin in it
         self._before = b"\n"  # the bytes before that
         self._quote = b""  # what opened the code that we are in
-        self._line_is_quoted = False
+        self._line_is_quoted = self._paragraph_is_code = False
         self._found = False
         self._found_in_code = False  # stands if that code is never closed: its backtick was a stray one
-        self._bare_call_began = False  # stands unless prose follows: it was an example
 
     def add(self, text: bytes) -> None:
         self._look(text, last=False)
@@ -154,14 +151,16 @@ class MarkupCheck:
     def finish(self) -> bool:
         """Whether the text holds a call."""
         self._look(b"", last=True)
-        ends_in_a_call = self._bare_call_began and self._before.rstrip().endswith((b"}", b"]"))
-        return self._found or self._found_in_code or ends_in_a_call
+        return self._found or self._found_in_code
 
     def _look(self, text: bytes, *, last: bool) -> None:
         position = len(self._before)
         text = self._before + self._unsearched + text
         end = len(text) if last else len(text) - LONGEST_MARKER
         if end > position and not self._found:
+            if self._at_the_start:
+                self._found = bool(_BARE_CALL.match(text, position, LONGEST_MARKER))
+                self._at_the_start = False
             followed = 0
             for match in self._search.finditer(text, position):
                 start, found = match.start(), match[0]
@@ -171,8 +170,6 @@ class MarkupCheck:
                 position = match.end()
                 if not found.strip(b"`~"):
                     self._enter_or_leave_code(found)
-                elif found in (b"{", b"["):
-                    self._take_bracket(text, start)
                 else:
                     self._follow_lines(text, followed, start)
                     followed = start
@@ -188,13 +185,12 @@ class MarkupCheck:
             self._quote, self._found_in_code = b"", False
 
     def _follow_lines(self, text: bytes, start: int, end: int) -> None:
-        if (line := text.rfind(b"\n", start, end)) >= 0:
-            self._line_is_quoted = bool(_QUOTED_LINE.match(text, line))
-
-    def _take_bracket(self, text: bytes, start: int) -> None:
-        if self._bare_calls and not self._quote and _BARE_CALL.match(text, start, start + LONGEST_MARKER):
-            self._bare_call_began = True
-            self._found |= start == 1  # only the line break that we began with comes before it
+        """In Markdown, indentation makes code only after a blank line."""
+        if (gap := text.rfind(b"\n\n", start, end)) >= 0:
+            self._paragraph_is_code = text.startswith(_INDENTS, gap + 2)
+        if line := text.rfind(b"\n", start, end) + 1:
+            is_code = self._paragraph_is_code and text.startswith(_INDENTS, line)
+            self._line_is_quoted = is_code or bool(_BLOCK_QUOTE.match(text, line))
 
     def _take_marker(self) -> None:
         if not self._line_is_quoted and len(self._quote) < 3:
