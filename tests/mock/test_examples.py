@@ -91,7 +91,8 @@ def test_keywords_that_were_moved_into_a_description_still_hold():
 
     Booking.model_validate_json(example_json(anthropic.transform_schema(Booking)))
     assert example_json({"type": "integer", "description": "Nights (minimum=5, multipleOf=4)"}) == "8"
-    assert example_json({"type": "integer", "description": "Seconds, minimum: 5 minutes"}) == "1"
+    assert example_json({"type": "integer", "maximum": 3, "description": "Paid plans have minimum: 10"}) == "1"
+    assert example_json({"type": "string", "description": "A glob pattern: *.{js,ts}"}) == '"Lisbon"'
 
 
 @st.composite

@@ -27,6 +27,7 @@ _FORMATS = {
 }
 _TYPE_BY_KEYWORD = {"properties": "object", "required": "object", "items": "array", "minimum": "number"}
 # Where an API refuses a keyword, Anthropic's SDK ends the description with {minimum: 5} and pydantic-ai with minimum=5.
+_NOTE = re.compile(r"(?:^|\n\n)(\{\w+: .*\})$|(?:^|\()(\w+=.*)$")
 _BOUND = "(?:min|max)(?:imum|Length|Items|Properties)|exclusive(?:Min|Max)imum|multipleOf"
 _NOTED_BOUND = re.compile(rf"\b({_BOUND})(?:: |=)(-?\d+(?:\.\d+)?(?:e[+-]\d+)?)(?=[,}})]|$)")
 _NOTED_FORM = re.compile(r"[{ ](pattern|format): (.*?)(?=, \w+: .*\}$|\}$)")
@@ -160,7 +161,8 @@ class _Maker:
 
 
 def _noted_in(schema: Json) -> Json:
-    note = str(schema.get("description"))[-_LONGEST_NOTE:]
+    found = _NOTE.search(str(schema.get("description"))[-_LONGEST_NOTE:])
+    note = found[1] or found[2] if found else ""
     return {keyword: float(bound) for keyword, bound in _NOTED_BOUND.findall(note)} | dict(_NOTED_FORM.findall(note))
 
 
