@@ -212,8 +212,8 @@ def test_wire_text_stays_text():
 
 
 def test_a_terminal_shows_progress(tmp_path):
-    (log := tmp_path / "log").write_bytes(VERSION_1.read_bytes() * 40)
-    assert b"#]  100%" in shown_on_a_terminal([*WHYSTOP, "report", log])
+    (tmp_path / "log").write_bytes(VERSION_1.read_bytes() * 40)
+    assert b"#]  100%" in shown_on_a_terminal([*WHYSTOP, "report", "log"], cwd=tmp_path)
 
 
 def test_our_lines_can_be_told_from_a_response():
