@@ -21,6 +21,8 @@ T = TypeVar("T")
 
 _MOST_FILES = 1_048_576
 _TRIM_SECONDS = 5.0
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # the parameters of mallopt
+_LARGEST_BLOCK = 16 * 1024 * 1024  # on the heap; a larger one is mapped by itself
 
 
 def run(main: Callable[[Diagnostics], Awaitable[T]], *, keep_file_limit: bool = False) -> T:
@@ -34,7 +36,7 @@ def run(main: Callable[[Diagnostics], Awaitable[T]], *, keep_file_limit: bool = 
     gc.set_threshold(20_000, 20, 20)
 
     async def start() -> T:
-        _keep_giving_memory_back()
+        _give_memory_back_at_intervals()
         return await main(diagnostics)
 
     with Diagnostics() as diagnostics:
@@ -66,9 +68,15 @@ def _has_terminal() -> bool:
     return any(map(os.isatty, range(3)))
 
 
-def _keep_giving_memory_back() -> None:
-    """glibc keeps what a burst of large calls has freed until it is told otherwise."""
-    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+def _give_memory_back_at_intervals() -> None:
+    """Left alone, glibc keeps much of what a burst of large calls has freed.
+
+    Yet it can return the top of the heap after each large call, and fetching that again adds up to half to the next.
+    """
+    libc = ctypes.CDLL(None)
+    if trim := getattr(libc, "malloc_trim", None):
+        libc.mallopt(_M_MMAP_THRESHOLD, _LARGEST_BLOCK)
+        libc.mallopt(_M_TRIM_THRESHOLD, 2 * _LARGEST_BLOCK)
         background.repeat(partial(trim, ctypes.c_size_t(0)), _TRIM_SECONDS, "giving memory back")
 
 
