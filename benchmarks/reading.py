@@ -41,10 +41,11 @@ def _call(sample: Sample, coding: str, scale: int) -> Callable[[], object]:
     if coding != "identity":
         pieces = in_pieces(CODINGS[coding](b"".join(pieces)), 100)
 
+    playback = Playback()
+
     def play() -> None:
-        playback = Playback()
         playback.call(sample.path, sample.request, pieces, headers={"content-encoding": coding})
-        assert playback.generations[0].stop.reason == "end_turn"
+        assert playback.generations.pop().stop.reason == "end_turn"
 
     return play
 
@@ -54,7 +55,7 @@ def _audio(path: str, messages: list[tuple[bool, bytes]], scale: int) -> Callabl
     sound = base64.b64encode(random.randbytes(4800)).decode()
     speech = {"realtimeInput": {"audio": {"data": sound}}, "type": "input_audio_buffer.append"}
     pieces = [*messages, *[(True, socket_frame(json.dumps(speech).encode(), mask=b"mask"))] * _EVENTS * scale]
-    return lambda: Playback().converse(path, pieces)
+    return partial(Playback().converse, path, pieces)
 
 
 def _library(sample: Sample, scale: int) -> Callable[[], object]:
