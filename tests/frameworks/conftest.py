@@ -2,25 +2,22 @@ import os
 
 import pytest
 
-from tests.mock.serving import serving
-from whystop.mock.server import make_app
-
 os.environ.update(LITELLM_LOCAL_MODEL_COST_MAP="True", OPENAI_AGENTS_DISABLE_TRACING="1")
 
 
 @pytest.fixture(scope="session", autouse=True)
-def url():
+def url(mock_url):
     """Every framework finds the mock, and a made-up key, in the environment."""
-    with serving(make_app(pace=0)) as url, pytest.MonkeyPatch.context() as patch:
-        patch.setenv("OPENAI_BASE_URL", f"{url}/v1")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("OPENAI_BASE_URL", f"{mock_url}/v1")
         for name in ("ANTHROPIC_BASE_URL", "GOOGLE_GEMINI_BASE_URL", "AWS_ENDPOINT_URL", "OLLAMA_HOST"):
-            patch.setenv(name, url)
+            patch.setenv(name, mock_url)
         for name in ("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "GOOGLE_API_KEY", "AWS_ACCESS_KEY_ID"):
             patch.setenv(name, "made-up")
         patch.setenv("AWS_SECRET_ACCESS_KEY", "made-up")
         patch.setenv("AWS_DEFAULT_REGION", "us-east-1")
         patch.setenv("AWS_MAX_ATTEMPTS", "1")
-        yield url
+        yield mock_url
 
 
 @pytest.fixture(autouse=True)

@@ -6,7 +6,7 @@ from langchain_google_genai import ChatGoogleGenerativeAI
 from langchain_ollama import ChatOllama
 from langchain_openai import ChatOpenAI
 
-# By the API's column in docs/mock.md.
+# By each API's name in tests/sdks/promises.py.
 LANGCHAIN = {
     "Chat": lambda model: ChatOpenAI(model=model, max_retries=0),
     "Responses": lambda model: ChatOpenAI(model=model, use_responses_api=True, max_retries=0),
