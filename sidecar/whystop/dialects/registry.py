@@ -57,7 +57,7 @@ class Trust(Enum):
     NONE = auto()  # it may be any service, so only a response with a dialect's marks is a generation
 
 
-class Endpoint(msgspec.Struct, frozen=True, eq=False):
+class Endpoint(msgspec.Struct, frozen=True, eq=False):  # hashed by identity, as the key of a cache
     dialect: Dialect
     kind: Kind
     model: str | None = None
