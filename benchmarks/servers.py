@@ -14,6 +14,8 @@ from pathlib import Path
 import trustme
 from yarl import URL
 
+from tools.ports import reserved_port
+
 _CORES = sorted(os.sched_getaffinity(0))
 PROXY_CORE, OTHER_CORES = _CORES[-1:], _CORES[:-1] or _CORES
 
@@ -57,7 +59,7 @@ class Bench:
     def __init__(self, stack: ExitStack, folder: Path, *, tls: bool) -> None:
         self.folder = folder
         self.authority = folder / "ca.pem"
-        self.port = _free_port()  # for the next program
+        self.port = reserved_port()  # for the next program
         self._stack = stack
         authority = trustme.CA()
         authority.cert_pem.write_to_path(self.authority)
@@ -88,17 +90,12 @@ class Bench:
             if process.poll() is not None or time.monotonic() - began > 120:
                 sys.exit(f"{command[0]} did not start: {log.read_text()[-500:]}")
             time.sleep(0.005)
-        self.port = _free_port()
+        self.port = reserved_port()
         return Server(f"http://127.0.0.1:{port}", process.pid, time.monotonic() - began, log)
 
 
 def module(name: str) -> list[str]:
     return [sys.executable, "-m", name]
-
-
-def _free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return int(probe.getsockname()[1])
 
 
 def _is_open(port: int) -> bool:

@@ -1,7 +1,6 @@
 """`whystop.explain` and `Stream`, with what the official SDKs and plain HTTP clients raise."""
 
 import asyncio
-import socket
 import urllib.request
 
 import aiohttp
@@ -16,6 +15,7 @@ from tests.mock import sdk_calls
 from tests.mock.sdk_calls import KEY, MESSAGES
 from tests.sdks.promises import promised
 from tests.test_library import every_sdk, openai_chat
+from tools.ports import reserved_port
 
 pytestmark = pytest.mark.filterwarnings("ignore:The `__fields__` attribute is deprecated")
 
@@ -24,9 +24,7 @@ KINDS = {"rate-limited": "rate_limit", "quota-spent": "quota", "bad-key": "auth"
 
 @pytest.fixture
 def closed_port():
-    with socket.socket() as unheard:
-        unheard.bind(("127.0.0.1", 0))
-        yield f"http://127.0.0.1:{unheard.getsockname()[1]}"
+    return f"http://127.0.0.1:{reserved_port()}"
 
 
 @pytest.fixture(autouse=True)

@@ -1,7 +1,6 @@
 """A real Prometheus or VictoriaMetrics on a free loopback port."""
 
 import json
-import socket
 import subprocess
 import time
 import urllib.error
@@ -12,6 +11,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode
+
+from tools.ports import reserved_port
 
 # Each program's flags, less the address that ends them.
 PROGRAMS = {
@@ -76,8 +77,7 @@ def started(program: str, folder: Path, config: Mapping[str, object]) -> Iterato
     """Gives the server and its process id. Its data is in `folder`."""
     folder.mkdir(exist_ok=True)
     (folder / "config.yaml").write_text(json.dumps(config))
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        address = f"127.0.0.1:{probe.getsockname()[1]}"
+    address = f"127.0.0.1:{reserved_port()}"
     *flags, listen = PROGRAMS[program]
     with subprocess.Popen([program, *flags, f"{listen}={address}"], cwd=folder) as process:
         try:

@@ -7,8 +7,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from tests.rig.programs import eventually, free_port, output_of, require
+from tests.rig.programs import eventually, output_of, require
 from tests.rig.tls import ca_file, write_certificate
+from tools.ports import reserved_port
 
 # From Kubernetes 1.36, these are not needed.
 WITH_POLICIES = [
@@ -64,8 +65,8 @@ def _kubeconfig(port, token):
 
 @contextmanager
 def control_plane(folder, *flags):
-    cluster, port, token, pem = Cluster(folder), free_port(), secrets.token_hex(), folder / "server.pem"
-    store, peer = (f"http://127.0.0.1:{free_port()}" for _ in range(2))
+    cluster, port, token, pem = Cluster(folder), reserved_port(), secrets.token_hex(), folder / "server.pem"
+    store, peer = (f"http://127.0.0.1:{reserved_port()}" for _ in range(2))
     write_certificate(pem)
     (folder / "tokens").write_text(f"{token},admin,admin,system:masters\n")
     cluster.kubeconfig.touch(0o600)

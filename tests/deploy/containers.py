@@ -10,7 +10,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from tests.rig.process import WHYSTOP, running
-from tests.rig.programs import free_port, require
+from tests.rig.programs import require
+from tools.ports import reserved_port
 
 ROOT = Path(__file__).parents[2]
 DEPLOY = ROOT / "deploy"
@@ -22,7 +23,7 @@ class Network:
     """Gives each port that a manifest names a free one on loopback."""
 
     def __init__(self):
-        self.ports = defaultdict(free_port)
+        self.ports = defaultdict(reserved_port)
 
     def url(self, port):
         return f"http://127.0.0.1:{self.ports[int(port)]}"

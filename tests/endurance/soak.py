@@ -13,7 +13,8 @@ import uvloop
 from tests.rig import tls
 from tests.rig.collector import collecting
 from tests.rig.process import WHYSTOP, memory, serve
-from tests.rig.programs import eventually, free_port
+from tests.rig.programs import eventually
+from tools.ports import reserved_port
 
 MB = 1 << 20
 STEPS = 10
@@ -70,7 +71,7 @@ async def send(url, chance, calls):
 @contextmanager
 def secure_mock():
     """A second sidecar gives the mock its TLS, and so soaks the serving of TLS as well."""
-    address = f"127.0.0.1:{free_port()}"
+    address = f"127.0.0.1:{reserved_port()}"
     mock = subprocess.Popen([*WHYSTOP, "mock", "--listen", address, "--pace", "0"], stderr=subprocess.PIPE)
     try:
         mock.stderr.readline()

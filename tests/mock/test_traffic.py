@@ -1,12 +1,12 @@
 import asyncio
 import contextlib
-import socket
 
 import pytest
 from aiohttp import web
 from genai_prices import Usage, calc_price
 
 from tests.mock.serving import serving
+from tools.ports import reserved_port
 from whystop.mock.endings import ENDINGS
 from whystop.mock.server import make_app
 from whystop.mock.traffic import send_traffic
@@ -75,10 +75,9 @@ def test_traffic_goes_on_when_a_provider_is_unreachable():
 
     app = make_app(pace=0)
     app.middlewares.append(watch)
-    with serving(app) as url, socket.socket() as not_listening:
-        not_listening.bind(("127.0.0.1", 0))
+    with serving(app) as url:
         # Only Anthropic pauses, and that call comes before the first that only OpenAI can take.
-        base_urls = {"openai": url, "anthropic": f"http://127.0.0.1:{not_listening.getsockname()[1]}"}
+        base_urls = {"openai": url, "anthropic": f"http://127.0.0.1:{reserved_port()}"}
         asyncio.run(send_until(base_urls, lambda: "prompt-blocked" in endings_served))
     assert "paused" not in endings_served
 

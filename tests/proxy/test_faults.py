@@ -36,6 +36,7 @@ from tests.rig.upstream import (
     response,
     scripted,
 )
+from tools.ports import reserved_port
 
 EVENT = chat_event()
 IDLE_TIMEOUT = 1
@@ -64,13 +65,6 @@ def trickle(send, piece):
 
 def stop_of(record):
     return record["reason"], record["detail"]
-
-
-@pytest.fixture
-def refusing_url():
-    with socket.socket() as holder:  # bound but not listening, so nobody else can take the port
-        holder.bind(("127.0.0.1", 0))
-        yield f"http://127.0.0.1:{holder.getsockname()[1]}"
 
 
 @pytest.fixture
@@ -235,8 +229,8 @@ def test_no_answer_gives_a_502_and_nothing_is_sent_twice(sidecar, upstream, scri
     assert [record["error_type"] for record in records] == [error_type] * (method == "POST")
 
 
-def test_an_unreachable_upstream_gives_a_502_in_the_callers_dialect(refusing_url):
-    with serve(refusing_url) as sidecar:
+def test_an_unreachable_upstream_gives_a_502_in_the_callers_dialect():
+    with serve(f"http://127.0.0.1:{reserved_port()}") as sidecar:
         results = [sidecar.call(path, {"model": "m"}) for path in (CHAT, "/v1/messages", "/models/m:generateContent")]
         openai, anthropic, google = (json.loads(result.body) for result in results)
         assert {(r.status, r.headers["x-whystop-error"]) for r in results} == {(502, "upstream_unreachable")}

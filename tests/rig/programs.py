@@ -3,7 +3,6 @@
 import os
 import pty
 import shutil
-import socket
 import subprocess
 import time
 from contextlib import suppress
@@ -34,11 +33,6 @@ def shown_on_a_terminal(command, **options):
                 shown += piece
     assert process.returncode == 0, shown
     return shown
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
 
 
 def eventually(check, patience=30):

@@ -18,8 +18,9 @@ from urllib.parse import urlsplit
 import pytest
 import uvloop
 
-from tests.rig.programs import eventually, free_port, require
+from tests.rig.programs import eventually, require
 from tests.rig.upstream import CHAT, answer, chat_body, response, scripted
+from tools.ports import reserved_port
 from whystop.config.settings import load_settings
 from whystop.run.watcher import OWN_SETTINGS, Watcher
 
@@ -131,7 +132,7 @@ def test_a_call_to_our_own_base_url_is_recorded_once(by_tunnel):
 @both_ways
 def test_a_server_that_is_not_up_yet_gives_no_answer(by_tunnel):
     with watching() as watcher, pytest.raises(OSError, match=r"reset|closed|Tunnel connection failed: 502"):
-        post(watcher, f"http://127.0.0.1:{free_port()}/api/chat", {}, by_tunnel=by_tunnel)
+        post(watcher, f"http://127.0.0.1:{reserved_port()}/api/chat", {}, by_tunnel=by_tunnel)
     assert watcher.summary.calls == 0
 
 

@@ -17,9 +17,10 @@ import trustme
 from cryptography import x509
 from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 
-from tests.rig.programs import free_port, require
+from tests.rig.programs import require
 from tests.rig.upstream import CHAT, answer, chat_body, response, scripted
 from tests.run.running import python, records_in, run
+from tools.ports import reserved_port
 
 # Prints who signed the certificate that the client is shown.
 ISSUER = """
@@ -226,7 +227,7 @@ def test_a_watched_host_that_is_down_is_a_connection_error_and_a_record(tmp_path
     code = """import openai
 try: openai.OpenAI(api_key="k", max_retries=0).chat.completions.create(model="m", messages=[])
 except openai.APIError as error: print(type(error).__name__)"""
-    env = {"OPENAI_BASE_URL": f"https://localhost:{free_port()}/v1"}
+    env = {"OPENAI_BASE_URL": f"https://localhost:{reserved_port()}/v1"}
     result = run("--report", tmp_path / "report", *python(code), env=env)
     assert result.stdout == "APIConnectionError\n"
     [record] = records_in(tmp_path / "report")

@@ -9,8 +9,9 @@ import pytest
 
 from tests.rig.client import STREAM_REQUEST
 from tests.rig.process import serve
-from tests.rig.programs import eventually, free_port
+from tests.rig.programs import eventually
 from tests.rig.upstream import CHAT, DONE, answer, chat_body, chat_event, response, scripted
+from tools.ports import reserved_port
 
 DROPPED = "whystop_telemetry_dropped_total"
 
@@ -69,7 +70,7 @@ def test_a_collector_that_hangs(upstream):
 
 
 def test_a_collector_that_is_down(upstream):
-    env = {"OTEL_EXPORTER_OTLP_ENDPOINT": f"http://127.0.0.1:{free_port()}", "OTEL_EXPORTER_OTLP_TIMEOUT": "0.5"}
+    env = {"OTEL_EXPORTER_OTLP_ENDPOINT": f"http://127.0.0.1:{reserved_port()}", "OTEL_EXPORTER_OTLP_TIMEOUT": "0.5"}
     with serve(upstream.url, env=env) as sidecar:
         assert_calls_pass_and_count(sidecar, 20)
         eventually(lambda: sidecar.total(DROPPED, signal="spans") == 20)

@@ -16,9 +16,10 @@ from tests.dashboards.calls import READER_FAULT, send
 from tests.mock.serving import serving
 from tests.rig.collector import attributes_of
 from tests.rig.process import WHYSTOP, patched, serve
-from tests.rig.programs import eventually, free_port, require
+from tests.rig.programs import eventually, require
 from tests.rig.upstream import CHAT, answer, chat_body, response, scripted
 from tools.metric_stores import Prometheus
+from tools.ports import reserved_port
 from whystop.mock.server import make_app
 
 STOPS = "whystop_stop_reasons_total"
@@ -130,7 +131,7 @@ def samples_of(rows):
 
 
 def test_a_real_database_gets_the_series_that_a_scrape_gives(tmp_path):
-    address = f"127.0.0.1:{free_port()}"
+    address = f"127.0.0.1:{reserved_port()}"
     flags = [f"-httpListenAddr={address}", "-opentelemetry.usePrometheusNaming", "-search.latencyOffset=1ms"]
     env = {"OTEL_METRICS_EXPORTER": "otlp", "OTEL_METRIC_EXPORT_INTERVAL": "500"}
     env["OTEL_EXPORTER_OTLP_METRICS_ENDPOINT"] = f"http://{address}/opentelemetry/v1/metrics"
@@ -179,7 +180,7 @@ def complaints(upstream, env):
 )
 def test_a_failed_export_names_its_endpoint_and_cause(upstream, script, cause):
     with scripted(script) as collector:
-        address = f"127.0.0.1:{collector.port if script else free_port()}"
+        address = f"127.0.0.1:{collector.port if script else reserved_port()}"
         env = PUSH | ONLY_ON_EXIT | {"OTEL_TRACES_EXPORTER": "otlp", "OTEL_BSP_SCHEDULE_DELAY": "600000"}
         said = complaints(upstream, env | {"OTEL_EXPORTER_OTLP_ENDPOINT": f"http://user:hunter2@{address}/hunter2"})
     assert said == [
@@ -204,7 +205,7 @@ def test_export(caplog):
     assert "Failed to export" in caplog.text
 """)
     command = [sys.executable, "-m", "pytest", "-p", "whystop.pytest_plugin", "--whystop"]
-    env = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "OTEL_EXPORTER_OTLP_ENDPOINT": f"http://127.0.0.1:{free_port()}"}
+    env = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "OTEL_EXPORTER_OTLP_ENDPOINT": f"http://127.0.0.1:{reserved_port()}"}
     done = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True, timeout=120)
     assert done.returncode == 0, done.stdout + done.stderr
 

@@ -1,13 +1,13 @@
 """A marker planted wherever a secret can be appears nowhere in what we emit."""
 
 import json
-import socket
 from contextlib import suppress
 
 from tests.rig.client import connect, post
 from tests.rig.collector import collecting, spans_in
 from tests.rig.process import serve
 from tests.rig.upstream import CHAT, DONE, STREAM_HEAD, answer, chat_body, chat_event, chunk, response, scripted
+from tools.ports import reserved_port
 
 MARKER = "s3cr3t-marker"
 M = MARKER.encode()
@@ -63,10 +63,9 @@ MALFORMED_REQUESTS = [
 
 
 def test_no_secret_is_emitted():
-    with collecting() as (env, exports), scripted() as upstream, socket.socket() as refusing:
-        refusing.bind(("127.0.0.1", 0))
+    with collecting() as (env, exports), scripted() as upstream:
         url = upstream.url.replace("//", f"//{MARKER}:{MARKER}@")
-        down = f"down=http://{MARKER}:{MARKER}@127.0.0.1:{refusing.getsockname()[1]}/{MARKER}"
+        down = f"down=http://{MARKER}:{MARKER}@127.0.0.1:{reserved_port()}/{MARKER}"
         env |= {"OTEL_EXPORTER_OTLP_HEADERS": f"malformed {MARKER}", "PYTHONASYNCIODEBUG": "1"}
         with serve(url, "--route", down, env=env) as sidecar:
             for scripted_response in RESPONSES:

@@ -11,9 +11,10 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.rig.process import serve
-from tests.rig.programs import eventually, free_port, require
+from tests.rig.programs import eventually, require
 from tests.rig.upstream import CHAT, chat_body, response, scripted
 from tools.metric_stores import Prometheus
+from tools.ports import reserved_port
 
 STOPS = "whystop_stop_reasons_total"
 TRACED = {"traceparent": f"00-{'1' * 32}-{'2' * 16}-01"}
@@ -101,7 +102,7 @@ def database(program, folder, target, interval):
     job = {"job_name": "whystop", "static_configs": [{"targets": [target]}]}
     timing = {"scrape_interval": f"{interval}s", "scrape_timeout": "1s"}
     (folder / "config.yaml").write_text(json.dumps({"global": timing, "scrape_configs": [job]}))
-    address = f"127.0.0.1:{free_port()}"
+    address = f"127.0.0.1:{reserved_port()}"
     flags = {
         "prometheus": ["--config.file=config.yaml", "--storage.tsdb.path=data", f"--web.listen-address={address}"],
         "victoria-metrics": [
@@ -129,7 +130,7 @@ def increases(server):
 
 def test_three_real_servers_agree_with_the_log_across_a_restart(upstream, tmp_path):
     """All come from one address, and the two Prometheus servers send the same headers."""
-    target, logged = f"127.0.0.1:{free_port()}", Counter()
+    target, logged = f"127.0.0.1:{reserved_port()}", Counter()
     with ExitStack() as stack:
         servers = [
             stack.enter_context(database(program, tmp_path / str(number), target, interval))
