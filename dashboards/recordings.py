@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from dashboards import shares
-from dashboards.promql import ratio, selector, sum_by
+from dashboards.promql import block, ratio, selector, sum_by
 from dashboards.shares import Stops
 from dashboards.sides import ERRORS, WITH_A_KIND, with_side
 
@@ -19,6 +19,7 @@ UNMAPPED = "raw_reason:whystop_unmapped:increase10m"
 FAULTS = "dialect_fault:whystop_reader_faults:increase10m"
 UNANSWERED = "model:whystop_unanswered:ratio2m"
 QUICK = "model:whystop_quick:ratio1h"
+_STOPLESS = 'whystop_requests_total{dialect="other"}'  # embeddings, whose models have no stops to divide by
 
 Rule = dict[str, object]
 
@@ -65,7 +66,8 @@ def failures() -> list[Rule]:
     for window in WINDOWS:
         errors = _increase(selector(ERRORS, WITH_A_KIND), window)
         too_long = selector(_STOPS.count(window), shares.PROMPT_TOO_LONG)
-        share_of_calls = f"/ ignoring (side) group_left () ({_stops_like(shares.ALL, window)} > 0)"
+        calls = f"{_stops_like(shares.ALL, window)} > 0\nor {sum_by(BY_MODEL, _increase(_STOPLESS, window))} > 0"
+        share_of_calls = f"/ ignoring (side) group_left () {block(calls)}"
         rules += [
             _record(FAILURES.count(window), sum_by(f"{BY_MODEL}, side", with_side(f"{errors} or {too_long}"))),
             _record(FAILURES.ratio(window), f"{FAILURES.count(window)}\n{share_of_calls}"),
@@ -79,7 +81,9 @@ def unanswered() -> Rule:
         sum_by(BY_MODEL, *(_increase(selector(shares.STOPS, matchers), "2m") for matchers in alternatives))
         for alternatives in (shares.UNANSWERED, shares.ALL)
     )
-    return _record(UNANSWERED, ratio(f"{part}\nor 0 * {calls}", calls))
+    of_stops = ratio(f"{part}\nor 0 * {calls}", calls)
+    of_embeddings = f"sum without (side) ({FAILURES.ratio('2m')})"
+    return _record(UNANSWERED, f"{of_stops}\nor {of_embeddings}")
 
 
 def quick() -> Rule:

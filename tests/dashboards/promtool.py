@@ -73,6 +73,14 @@ class Pod:
         errors = self.counter("whystop_errors_total", times, provider="p", model="m", error_kind=kind)
         return errors + self.stops("error", times, "http", raw_reason=kind)
 
+    def embeddings(self, times, failed_at=()):
+        labels = {"provider": "p", "model": "e"}
+        return (
+            self.counter("whystop_requests_total", times, dialect="other", status="200", **labels)
+            + self.counter("whystop_requests_total", failed_at, dialect="other", status="500", **labels)
+            + self.counter("whystop_errors_total", failed_at, error_kind="server", **labels)
+        )
+
     def _name(self, metric, labels):
         return series_name(metric, job=self.job, instance=self.instance, **self.labels, **labels)
 

@@ -134,6 +134,26 @@ def test_an_outage_with_several_causes_pages_as_soon(tmp_path):
     verify(tmp_path, history, paged_by(DEADLINE, PROVIDER_FAILS, "WhystopErrorsHigh network", "WhystopNoAnswers"))
 
 
+@scrape_intervals
+@busy_or_not
+def test_an_outage_of_embeddings_pages_as_soon_and_clears(tmp_path, scrape, gap):
+    over = START + 10 * MINUTE
+    history = A.embeddings(every(gap, 0, START) + every(gap, over, HOUR), every(gap, START, over))
+    history += A.answers(every(1, 0, HOUR))
+    named = gives("count by (model) (ALERTS)", DEADLINE, {'{model="e"}': 1})
+    checks = fired_by(START), firing_at(DEADLINE, PROVIDER_FAILS), named, firing_at(over + 11 * MINUTE)
+    verify(tmp_path, history, *checks, scrape=scrape)
+
+
+@pytest.mark.parametrize(
+    ("failed_at", "alerts"),
+    [(every(10, START, END), [PROVIDER_FAILS]), (every(50, START, END), []), (every(0.3, START, START + 45), [])],
+    ids=["one in ten", "one in fifty", "a blip"],
+)
+def test_embeddings_are_held_to_the_same_share(tmp_path, failed_at, alerts):
+    verify(tmp_path, A.embeddings(every(1, 0, END), failed_at), fired_by(END, *alerts))
+
+
 def test_one_services_outage_is_not_lost_among_anothers_answers(tmp_path):
     search, chat = (Pod(name, labels={"service": name}) for name in ("search", "chat"))
     history = search.answers(every(12, 0, START)) + search.errors("auth", every(12, START, END))
