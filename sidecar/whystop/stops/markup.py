@@ -24,6 +24,7 @@ _ARGUMENTS = r"""(?:\{|\((?:\w{1,32}=|[{"')])|\[ARGS|\s{0,8}<arg)"""
 _PLAINLY_A_CALL = rf"\s{{0,32}}(?:\[?\s{{0,8}}\{{|\[?{_NAME}{_ARGUMENTS}|<(?:function|invoke|name)\b)"
 _NAME_OR_TAG_WITH_NO_SPACE = rf"(?:\r?\n\s{{0,32}})?(?:<(?!/)|{_NAME}(?:[(\[\n]|<(?!/)))"
 _CALL = f"(?:{_PLAINLY_A_CALL}|{_NAME_OR_TAG_WITH_NO_SPACE})"
+_NOT_A_LINK = r"(?![^\[\]\n]*\]\()"  # after its opening bracket
 _NAMED = rf'"(?:name|tool|tool_name|function)" ?: ?"{_NAME}"'
 # A tool's definition looks much the same, but its parameters are a schema.
 _WITH_ARGUMENTS = r'"(?:arguments|parameters|args)" ?: ?(?:"\{|\{(?!\s{0,16}"(?:type" ?: ?"object"|properties")))'
@@ -92,7 +93,7 @@ BARE_CALLS = (
     Marker(
         "Any, in Anthropic's form", '{"type": "tool_use", "name": "f"}', r'\{\s*"type": ?"tool_use",\s*"(?:id|name)"'
     ),
-    Marker("Llama 3.2, Llama 4", "[f(a=1)]", rf"(?<=\[){_NAME}\(\w+="),
+    Marker("Llama 3.2, Llama 4", "[f(a=1)]", rf"(?<=\[){_NOT_A_LINK}{_NAME}\(\w+="),
 )
 _BARE_CALL = re.compile(rf"\[?\s*(?:{'|'.join(call.pattern for call in BARE_CALLS)})".encode())
 LONGEST_MARKER = 256  # bytes; no pattern looks further
