@@ -6,6 +6,7 @@ from typing import Literal
 import agents
 import anthropic
 import instructor
+import litellm
 import openai
 import pydantic_ai
 import pytest
@@ -15,6 +16,7 @@ from pydantic import BaseModel, Field
 
 import whystop
 from tests.frameworks.models import LANGCHAIN, PYDANTIC_AI
+from whystop.mock.endings import ENDINGS
 
 MESSAGES = [{"role": "user", "content": "Plan a trip."}]
 
@@ -100,3 +102,9 @@ def test_langchains_structured_output(api):
 def test_the_openai_agents_sdk(model, book):
     agent = agents.Agent(name="planner", model=model, tools=[agents.function_tool(book)], output_type=LongTrip)
     assert len(agents.Runner.run_sync(agent, "Plan a trip.").final_output.legs) == 2
+
+
+def test_litellm_streams_from_cohere(url):
+    model, base = "cohere_chat/command-a", f"{url}/v2/chat"
+    chunks = litellm.completion(model, MESSAGES, api_base=base, api_key="made-up", stream=True)
+    assert "".join(chunk.choices[0].delta.content or "" for chunk in chunks) == ENDINGS["normal"].text

@@ -52,6 +52,7 @@ ERROR_KINDS = {
     "quota-spent": "quota",
     "bad-key": "auth",
 }
+ASKS_FOR_JSON = {"accept": "application/json"}
 HTTP_ERRORS = (*ERROR_KINDS, "prompt-too-long", "prompt-blocked")
 
 
@@ -90,6 +91,14 @@ def test_every_ending_over_http(sidecar, mock_url, call, stream):
         expected |= {"at-limit": ("end_turn", None), "window-full": ("max_tokens", None)}
     assert verdicts == expected
     assert outcomes == {ending: outcome(call, mock_url, ending, stream) for ending in outcomes}
+
+
+@pytest.mark.parametrize("ending", sorted(set(endings_of("Cohere v2", True)) - {"stall"}))
+def test_coheres_stream_of_plain_lines(sidecar, ending):
+    with sidecar.recording() as records:
+        answer = sidecar.call("/v2/chat", {"model": ending, "stream": True, "max_tokens": LIMIT}, ASKS_FOR_JSON)
+    assert answer.body.startswith(b"{")
+    assert [(record["reason"], record["detail"]) for record in records] == [promised("Cohere v2", ending)]
 
 
 @pytest.mark.parametrize("call", [*SOCKET_STOPS, sdk_calls.gemini_live], ids=lambda call: call.__name__)

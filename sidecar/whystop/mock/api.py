@@ -88,6 +88,9 @@ class HttpApi(Api):
     framing: ClassVar[Framing]
     streams_by_default: ClassVar[bool] = False
 
+    def framing_for(self, accept: str) -> Framing:
+        return self.framing
+
     @abstractmethod
     def whole(self, answer: Answer) -> Json:
         """The body of a response that is not streamed."""

@@ -36,7 +36,7 @@ async def send_whole(request: web.Request, api: HttpApi, answer: Answer) -> web.
 
 
 async def send_stream(request: web.Request, api: HttpApi, answer: Answer, pace: float) -> web.StreamResponse:
-    framing = api.framing
+    framing = api.framing_for(request.headers.get("accept", ""))
     response = await _begin(request, api, framing.content_type)
     for position, event in enumerate(api.events(answer)):
         if pace:

@@ -6,8 +6,9 @@ from typing import ClassVar
 from whystop.mock.answer import Answer, Failure, Json, pieces, present
 from whystop.mock.api import BROKE_DOWN, HttpApi, Stops
 from whystop.mock.endings import UNMAPPED
-from whystop.mock.framing import ndjson, sse
+from whystop.mock.framing import Framing, ndjson, sse
 
+_LINES = ndjson("application/stream+json")
 _SHARED_STOPS: Stops = {
     **dict.fromkeys(("normal", "empty", "at-limit"), "COMPLETE"),
     "stop-sequence": "STOP_SEQUENCE",
@@ -27,7 +28,7 @@ class _Cohere(HttpApi):
 
 class CohereV1(_Cohere):
     title = "Cohere v1"
-    framing = ndjson("application/stream+json")
+    framing = _LINES
     stops: ClassVar[Stops] = {
         **_SHARED_STOPS,
         "tool-call": "COMPLETE",
@@ -65,6 +66,10 @@ class CohereV2(_Cohere):
         **dict.fromkeys(("tool-call", "bad-arguments", "no-call"), "TOOL_CALL"),
         **dict.fromkeys(("truncated-tool-call", "all-reasoning"), "MAX_TOKENS"),
     }
+
+    def framing_for(self, accept: str) -> Framing:
+        """Cohere drops the framing of SSE for a client that asks for JSON, as LiteLLM does."""
+        return _LINES if accept == "application/json" else self.framing
 
     def whole(self, answer: Answer) -> Json:
         kind, content = _v2_content(answer)
