@@ -75,6 +75,11 @@ def test_any_other_field_of_another_type_is_counted_and_raises_no_alarm():
     [
         ("sk-proj-Ab3_x-9fQ2mL7vR4tY8uK1pZ6wE5s-H0jD", "redacted"),
         ("openai/sk-ant-api03-Ab3x9fQ2mL7vR4tY8uK1", "openai/redacted"),
+        ('"sk-proj-Ab3x9fQ2mL7vR4tY8uK1"', '"redacted'),
+        ("openai:sk-proj-Ab3x9fQ2mL7vR4tY8uK1", "openai:redacted"),
+        ("OPENAI_API_KEY=sk-proj-Ab3x9fQ2mL7vR4tY8uK1", "OPENAI_API_KEY=redacted"),
+        ("ya29.c.c0Ab3x9fQ2mL7vR4tY8uK1", "redacted"),
+        ("task-specific-summariser-for-tickets", None),
         ("AIzaSyAb3x9fQ2mL7vR4tY8uK1pZ6wE5sH0jDcN", "redacted"),
         ("hf.co/bartowski/SmolLM2-135M-Instruct-GGUF:Q4_K_M", None),
         ("acme/Llama-2-7b-hf-20240115123045123", None),

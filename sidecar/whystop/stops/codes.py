@@ -10,7 +10,7 @@ _KEY_PREFIX = re.compile(
 )
 # All of a key. Those with the later prefixes, which begin models' names too, have no separators.
 _KEY = re.compile(
-    r"(?<![^\s/])(?:(?:sk-|gsk_|csk-|nvapi-|tgp_|gh[opsu]_|github_pat_|r8_|bedrock-api-key-|AIza|ABSK|eyJ|ya29\.)[\w-]{20}"
+    r"(?<![\w-])(?:(?:sk-|gsk_|csk-|nvapi-|tgp_|gh[opsu]_|github_pat_|r8_|bedrock-api-key-|AIza|ABSK|eyJ|ya29(?:\.c)?\.)[\w-]{20}"
     r"|(?:xai-|pplx-|hf_|fw_)[A-Za-z0-9]{22}).*"
 )
 # Words in lower, upper or camel case, with a small number at most. The random part of a key is no such thing.
