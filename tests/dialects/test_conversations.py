@@ -237,6 +237,25 @@ def test_live_after_a_tool_call(rest, expected):
     assert reasons(LIVE, ASK, TOOL_CALL, *rest) == expected
 
 
+def live_end(tokens):
+    return server({"serverContent": {"turnComplete": True}, "usageMetadata": {"promptTokenCount": tokens}})
+
+
+@pytest.mark.parametrize(
+    "tool_turn",
+    [
+        [TOOL_CALL, live_end(5000), RESULT],
+        [TOOL_CALL, RESULT, live_end(5000)],
+        [server({"toolCall": {}, "usageMetadata": {"promptTokenCount": 5000}}), RESULT, live_end(5000)],
+    ],
+    ids=["a slow tool", "a quick tool", "usage that is repeated"],
+)
+def test_a_live_tool_turns_tokens_count_once(tool_turn):
+    playback = converse(LIVE, ASK, *tool_turn, SPEECH, live_end(70))
+    assert [record["reason"] for record in playback.records] == ["tool_use", "end_turn"]
+    assert sum(call.input_tokens or 0 for call in playback.generations + playback.stopless_calls) == 5070
+
+
 @pytest.mark.parametrize(
     ("rest", "expected"),
     [

@@ -18,6 +18,7 @@ from whystop.stops.facts import MAX_ID_LENGTH, Ending, Facts
 from whystop.wire.decoding import Camel, Decoder, Shape
 
 _TURN = None  # the key of the only turn
+_LATE_USAGE = "late usage"
 _DEFAULT_REASON = "turn_complete_reason_unspecified"  # protobuf JSON leaves a default out
 
 
@@ -81,6 +82,7 @@ _decode_server = Decoder(_ServerMessage).decode
 class _Session(Conversation):
     _awaiting_setup = False
     _tool_turn_may_complete = False  # its turnComplete can cross the tool response
+    _tool_turn_lacks_usage = False  # which that turnComplete then brings
 
     def client_said(self, message: bytes) -> None:
         said = _decode_client(message)
@@ -95,6 +97,7 @@ class _Session(Conversation):
         if results and self.turns and self._turn().choice().has_client_call:
             # The model stopped for these results, and what it says next is a new answer.
             self._turn().choice().implied_value = _DEFAULT_REASON
+            self._tool_turn_lacks_usage = self._turn().input_tokens is None
             self.end(_TURN)
             self._tool_turn_may_complete = True
         asks = _wakes_the_model(results) if results else _asks_for_an_answer(said)
@@ -117,10 +120,23 @@ class _Session(Conversation):
             choice.implied_value = _DEFAULT_REASON
         if content.turn_complete_reason:
             self._turn().choice().stop(content.turn_complete_reason)
+        if content.turn_complete and said.usage_metadata and self._tool_turn_lacks_usage and not self._has_begun():
+            self._count_apart(said.usage_metadata)
         if self.turns:
             self._read_progress(self._turn(), content, said.usage_metadata)
         if content.turn_complete:
-            self.has_unanswered_input = self._tool_turn_may_complete = False
+            self.has_unanswered_input = self._tool_turn_may_complete = self._tool_turn_lacks_usage = False
+
+    def _has_begun(self) -> bool:
+        return bool(self.turns) and (self._turn().has_begun or bool(self._turn().choice().values))
+
+    def _count_apart(self, usage: Usage) -> None:
+        """Its turn is already recorded, so it can reach only the metrics."""
+        facts = self.begin(_LATE_USAGE)
+        facts.is_generation = False
+        read_usage(facts, usage)
+        read_bill(facts.bill, usage)
+        self.end(_LATE_USAGE)
 
     def _read_progress(self, facts: Facts, content: _ServerContent, usage: Usage | None) -> None:
         choice = facts.choice()
@@ -128,7 +144,7 @@ class _Session(Conversation):
             choice.media()  # the words of its speech
         if content.interrupted:
             choice.stop("interrupted")
-        begun = facts.has_begun or bool(choice.values)
+        begun = self._has_begun()
         if self._tool_turn_may_complete and not begun:
             if content.turn_complete:  # or the answer was empty, so it counts only if it goes on or fails
                 facts.is_generation = False
