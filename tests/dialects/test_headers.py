@@ -19,6 +19,8 @@ HEADERS = {
         {"requests": 0.9, "tokens": 0},
     ),
     "anthropic workspace": (limits(ANTHROPIC, tokens=(1, 10), input_tokens=(90, 100)), {"tokens": 0.1}),
+    "openai project": (limits(USUAL, tokens=(99, 100), project_tokens=(0, 60)), {"tokens": 0}),
+    "anthropic fast": (limits("anthropic-fast-{0}-{1}", input_tokens=(9, 10), output_tokens=(1, 10)), {"tokens": 0.1}),
     "mistral": (
         limits(USUAL, req_60_second=(144, 360), tokens_minute=(9, 10), tokens_month=(20, 100)),
         {"requests": 0.4, "tokens": 0.2},

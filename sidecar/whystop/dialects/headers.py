@@ -29,11 +29,12 @@ _RATE_LIMITS = {
     **_limits(  # the periods are those of Cerebras and Mistral
         "x-ratelimit-{1}-{0}",
         "requests requests-minute requests-hour requests-day req-minute req-60-second req-10-second",
-        "tokens tokens-minute tokens-hour tokens-day tokens-month",
+        "tokens tokens-minute tokens-hour tokens-day tokens-month project-tokens",
     ),
     **_limits("x-ratelimit-{1}", "requests", ""),  # Together, also through Hugging Face
     # Anthropic's `tokens` is the sum of the other two, unless a workspace has a limit of its own.
     **_limits("anthropic-ratelimit-{0}-{1}", "requests", "tokens input-tokens output-tokens"),
+    **_limits("anthropic-fast-{0}-{1}", "", "input-tokens output-tokens"),
 }
 
 
