@@ -53,7 +53,7 @@ def _totals() -> list[Panel]:
         ),
         total(
             "Unpriced calls",
-            "Calls with no price or no usage, as most failures are. Add missing models under [prices].",
+            "Calls with no price or incomplete usage, as most failures are. Add missing models under [prices].",
             Count("whystop_unpriced_total"),
         ),
     ]

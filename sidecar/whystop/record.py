@@ -44,7 +44,8 @@ class Request(msgspec.Struct, frozen=True, gc=False):
     model: str | None
     stream: bool
     status: int | None
-    headroom: Mapping[str, float]  # the share of each rate limit that is left
+    headroom: Mapping[str, float] = {}  # the share of each rate limit that is left
+    headroom_at: float = 0.0  # when the provider said so, on the monotonic clock
 
 
 class Call(msgspec.Struct, frozen=True, gc=False, kw_only=True):

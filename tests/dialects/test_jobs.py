@@ -1,5 +1,7 @@
 """A background job's ending counts once."""
 
+from time import time
+
 import pytest
 
 from tests.dialects.bodies import INTERACTIONS, RESPONSES, encode, sse
@@ -13,8 +15,9 @@ def job(status, **fields):
     return {"id": "job", "status": status, "background": True, **fields}
 
 
-def event(status):
-    return sse({"type": "response.created" if status == "queued" else f"response.{status}", "response": job(status)})
+def event(status, **fields):
+    kind = "response.created" if status == "queued" else f"response.{status}"
+    return sse({"type": kind, "response": job(status, **fields)})
 
 
 def poll(playback, body, path=RESPONSES, **options):
@@ -45,11 +48,16 @@ def test_fetching_a_foreground_answer_does_not_count_it_again():
     assert poll(playback, job("completed"), INTERACTIONS) == ["end_turn"]
 
 
-def test_a_replayed_stream_counts_only_for_a_job_that_was_seen_running():
-    playback = Playback()
-    assert poll(playback, event("completed")) == []
+def test_a_stream_that_is_resumed_through_another_replica_counts_once():
+    playback, end = Playback(), event("completed", created_at=int(time()) - 600)
+    assert poll(playback, end) == poll(playback, end) == ["end_turn"]
+
+
+def test_the_stream_of_an_old_job_counts_only_if_it_was_seen_running():
+    playback, end = Playback(), event("completed", created_at=int(time()) - 2 * 24 * 3600)
+    assert poll(playback, end) == []
     playback.call(RESPONSES, BACKGROUND, [event("queued")], ending=Ending.CLIENT_LEFT)
-    assert poll(playback, event("completed")) == poll(playback, event("completed")) == ["end_turn"]
+    assert poll(playback, end) == poll(playback, end) == ["end_turn"]
 
 
 @pytest.mark.parametrize("ending", [Ending.BROKEN, Ending.CLIENT_LEFT])

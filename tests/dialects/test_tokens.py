@@ -18,7 +18,56 @@ USAGES = {
         {"usage": {**CHAT_USAGE, "completion_tokens": 30, "total_tokens": 150}},
         {**PLAIN, "reasoning_tokens": 20},
     ),
-    "a total that adds the cache": (CHAT, {"usage": {**CHAT_USAGE, "cached_tokens": 60, "total_tokens": 210}}, CACHED),
+    "a total that adds the cache": (
+        CHAT,
+        {"usage": {**CHAT_USAGE, "prompt_tokens": 40, "cached_tokens": 60, "total_tokens": 150}},
+        CACHED,
+    ),
+    "databricks": (
+        CHAT,
+        {
+            "usage": {
+                **CHAT_USAGE,
+                "cache_read_input_tokens": 60,
+                "cache_creation_input_tokens": 30,
+                "total_tokens": 150,
+            }
+        },
+        {**CACHED, "cache_write_tokens": 30},
+    ),
+    "perplexity": (
+        CHAT,
+        {
+            "usage": {
+                **CHAT_USAGE,
+                "completion_tokens": 10,
+                "reasoning_tokens": 40,
+                "citation_tokens": 7,
+                "total_tokens": 110,
+            }
+        },
+        {**PLAIN, "reasoning_tokens": 40},
+    ),
+    "a rough count of reasoning": (
+        CHAT,
+        {"usage": {**CHAT_USAGE, "completion_tokens_details": {"reasoning_tokens": 53}, "total_tokens": 150}},
+        {**PLAIN, "reasoning_tokens": 53},
+    ),
+    "perplexity's responses": (
+        RESPONSES,
+        {
+            "usage": {
+                **PLAIN,
+                "input_tokens_details": {"cache_read_input_tokens": 60, "cache_creation_input_tokens": 30},
+            }
+        },
+        {**CACHED, "cache_write_tokens": 30},
+    ),
+    "cohere's reasoning": (
+        "/v2/chat",
+        {"usage": {"tokens": {**PLAIN, "reasoning_tokens": 20}, "cached_tokens": 60}},
+        REASONED,
+    ),
     "deepseek": (CHAT, {"usage": {**CHAT_USAGE, "prompt_cache_hit_tokens": 60}}, CACHED),
     "mistral": (CHAT, {"usage": {**CHAT_USAGE, "num_cached_tokens": 60}}, CACHED),
     "together": (CHAT, {"usage": {**CHAT_USAGE, "cached_tokens": 60, "reasoning_tokens": 20}}, REASONED),
@@ -87,6 +136,12 @@ def test_later_figures_replace_earlier_ones():
     start = {"type": "message_start", "message": {"usage": {"input_tokens": 100, "output_tokens": 1}}}
     end = {"type": "message_delta", "delta": {}, "usage": {"input_tokens": None, "output_tokens": 50}}
     assert picked(record(MESSAGES, sse(start, end)), PLAIN) == PLAIN
+
+
+def test_the_count_that_opens_a_stream_does_not_stand_for_its_output():
+    start = {"type": "message_start", "message": {"usage": {"input_tokens": 100, "output_tokens": 1}}}
+    words = {"type": "content_block_delta", "delta": {"text": "many words"}}
+    assert tokens(record(MESSAGES, sse(start, words, words))) == {"input_tokens": 100}
 
 
 @pytest.mark.parametrize("usage", [None, {}, {"prompt_tokens": -1, "completion_tokens": 10**20}])

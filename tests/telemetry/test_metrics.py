@@ -1,10 +1,13 @@
 import http.client
 import json
 import subprocess
+import threading
+from contextlib import closing
 
 import pytest
 from genai_prices import Usage, calc_price
 
+from tests.dialects.bodies import sse
 from tests.rig.client import STREAM_REQUEST
 from tests.rig.process import serve
 from tests.rig.programs import eventually, require
@@ -88,12 +91,45 @@ def test_failures_are_kept_apart_from_answers(upstream):
         assert sidecar.total("whystop_first_output_seconds_count") == 1
 
 
+def test_a_long_stream_does_not_bring_back_an_older_headroom(upstream):
+    def limits(remaining):
+        return {"x-ratelimit-limit-tokens": 100, "x-ratelimit-remaining-tokens": remaining}
+
+    def long_stream(call):
+        call.body()
+        whole = response(chat_event("hi", "stop") + DONE, headers=limits(99))
+        call.send(whole.removesuffix(DONE))
+        release.wait(60)
+        call.send(DONE)
+
+    release, upstream.script = threading.Event(), long_stream
+    with serve(upstream.url) as sidecar, closing(http.client.HTTPConnection(*sidecar.address, timeout=60)) as first:
+        first.request("POST", CHAT, STREAM_REQUEST)
+        stream = first.getresponse()
+        upstream.script = answer(response(b"{}", 429, limits(0)))
+        sidecar.call(CHAT, STREAM_REQUEST)
+        sidecar.records(1)
+        release.set()
+        stream.read()
+        eventually(lambda: sidecar.total("whystop_requests_total") == 2)
+        assert by_label(sidecar, "whystop_rate_limit_remaining_ratio", "limit") == {"tokens": 0}
+
+
+def test_a_stream_with_only_its_input_counted_has_that_cost_and_counts_as_unpriced(upstream):
+    start = {"type": "message_start", "message": {"usage": {"input_tokens": 1000, "output_tokens": 1}}}
+    upstream.script = answer(response(sse(start, {"type": "content_block_delta", "delta": {"text": "many words"}})))
+    with serve(upstream.url) as sidecar:
+        sidecar.call("/v1/messages", {"model": "claude-sonnet-4-5", "stream": True})
+        [record] = sidecar.records(1)
+        assert (record["reason"], record["estimated_cost_usd"]) == ("cut_off", 0.003)
+        assert sidecar.total("whystop_unpriced_total") == 1
+
+
 def test_old_headroom_is_forgotten(monkeypatch):
     registry, now = series.Registry({}), [0]
-    monkeypatch.setattr(metrics, "monotonic", lambda: now[0])
     monkeypatch.setattr(series, "monotonic", lambda: now[0])
     subject = metrics.Metrics(registry, Health(registry), Attribution())
-    subject.request(Request(Origin("p", "d"), "m", False, 200, {"tokens": 0.1}))
+    subject.request(Request(Origin("p", "d"), "m", False, 200, {"tokens": 0.1}, now[0]))
     for now[0], expected in ((60, [0.1]), (600, [])):
         [headroom] = [reading for reading in registry.read() if "rate_limit" in reading.name]
         assert [point.value for point in headroom.points] == expected

@@ -20,15 +20,16 @@ from whystop.telemetry.prices import Prices
 LISTED = {provider.id: provider for provider in providers}
 NOON = datetime(2027, 1, 1, 12, 10, tzinfo=UTC)
 USUAL_PRICES = {"input_mtok", "output_mtok", "cache_read_mtok"}
+BEDROCK = "https://bedrock-runtime.us-east-1.amazonaws.com"
 COUNTS = {"prompt_tokens": 10_000, "completion_tokens": 1000}
 
 
-def read(path, body, model, url="http://127.0.0.1", name=None, at=NOON):
+def read(path, body, model, url="http://127.0.0.1", name=None, at=NOON, **options):
     playback = Playback(route=Route(name or provider_of(URL(url)), URL(url)))
     if path.endswith("/realtime"):
         playback.converse(f"{path}?model={model}", [(False, socket_frame(encode(body)))])
     else:
-        playback.call(path, encode({"model": model}), [encode(body)])
+        playback.call(path, encode({"model": model}), [encode(body)], **options)
     [call] = playback.generations + playback.stopless_calls
     return replace(call, ended_at=at.timestamp())
 
@@ -156,6 +157,10 @@ def a_name_for(clause):
     return None if isinstance(clause, ClauseAnd | ClauseRegex) else next(iter(vars(clause).values()))
 
 
+def has_a_price_for(tier, model):
+    return any(tier in variant.when.values() for variant in model.price_variants or ())
+
+
 @pytest.mark.parametrize("kind", [chat, responses, realtime, messages, converse, gemini, cohere, embedding])
 def test_every_listed_model_costs_what_calc_price_says(kind):
     chance = random.Random(kind.__name__)
@@ -174,6 +179,8 @@ def test_every_listed_model_costs_what_calc_price_says(kind):
             tier = None
             if kind in (chat, responses, messages, gemini):
                 tier = chance.choice([None, "default", "priority", "flex", "fast"])
+            if provider.id in ("google", "aws") and not has_a_price_for(tier, model):
+                tier = None  # where we know better than the list
             most = chance.choice([100, 20_000, 400_000])
             at = NOON.replace(hour=chance.randrange(24), minute=chance.randrange(60))
             path, body, (extractor, flavor) = kind(lambda most=most: chance.randrange(1, most), tier)
@@ -245,6 +252,8 @@ def test_more_cached_tokens_than_input_are_all_paid_for():
         ("http://gateway", "grok-3", None, "x-ai"),
         ("http://gateway", "gpt-oss-120b", None, None),
         ("http://gateway", "deepseek-r1-distill-qwen-7b", None, None),
+        ("http://gateway", "claude-3.7-sonnet-reasoning-gemma3-12b", None, None),
+        ("http://gateway", "gemini-2.5-pro-distilled-qwen3", None, None),
         ("http://gateway", "gpt-4o", "llama-3.gguf", None),
         ("http://mistral.internal", "mistral-large-latest", None, None),
         ("http://127.0.0.1:11434", "gpt-4o", None, None),
@@ -319,3 +328,58 @@ def test_vertex_and_interactions_name_tiers_and_media_in_their_own_way():
     usage["output_tokens_by_modality"] = [{"modality": "image", "tokens": 90}]
     image = listed("gemini-2.5-flash-image", "google", output_image_tokens=90, **counts)
     assert cost("/v1/interactions", interaction, "gemini-2.5-flash-image") == close_to(image)
+
+
+@pytest.mark.parametrize(
+    ("tier", "on_google", "on_bedrock"), [("standard", 1, 1), ("flex", 0.5, 0.5), ("priority", 1.8, 1.75)]
+)
+def test_tiers_that_the_list_leaves_out(tier, on_google, on_bedrock):
+    counts, nova = {"input_tokens": 1000, "output_tokens": 100}, "us.amazon.nova-pro-v1:0"
+    usage = {"promptTokenCount": 1000, "candidatesTokenCount": 100, "serviceTier": tier}
+    conversed = {"usage": {"inputTokens": 1000, "outputTokens": 100}, "serviceTier": {"type": tier}}
+    calls = [
+        read("/v1/models/gemini-3.5-flash:generateContent", {"usageMetadata": usage}, None),
+        read(f"/model/{nova}/converse", conversed, None, BEDROCK),
+        read(
+            f"/model/{nova}/invoke",
+            {"stopReason": "end_turn", "usage": conversed["usage"]},
+            None,
+            BEDROCK,
+            headers={"x-amzn-bedrock-service-tier": tier},
+        ),
+    ]
+    gemini_price, nova_price = listed("gemini-3.5-flash", "google", **counts), listed(nova, "aws", **counts)
+    assert costs_of(calls) == close_to([on_google * gemini_price, on_bedrock * nova_price, on_bedrock * nova_price])
+
+
+@pytest.mark.parametrize(("region", "factor"), [("global", 1), ("us", 1.1)])
+def test_keeping_claude_in_the_us_costs_a_tenth_more_for_tokens_alone(region, factor):
+    counts, searches = {"input_tokens": 1000, "output_tokens": 100}, {"web_search_requests": 2}
+    usage = {**counts, "speed": "fast", "inference_geo": region, "server_tool_use": searches}
+    expected = factor * listed("claude-opus-5", "anthropic", {"speed": "fast"}, **counts) + 0.02
+    assert cost(MESSAGES, {"stop_reason": "end_turn", "usage": usage}, "claude-opus-5") == close_to(expected)
+
+
+def test_a_cache_write_for_twelve_hours_costs_twice_the_input():
+    details = {"cache_write_tokens": 3000, "cache_write_tokens_details": {"ttl_12h_tokens": 1000}}
+    body = {"status": "completed", "usage": {"input_tokens": 3000, "input_tokens_details": details}}
+    brief = listed("gpt-6.2-sol", "openai", input_tokens=2000, cache_write_tokens=2000)
+    assert cost(RESPONSES, body, "gpt-6.2-sol") == close_to(brief + listed("gpt-6.2-sol", "openai", input_tokens=2000))
+
+
+def test_a_gateways_long_cache_writes_and_images_cost_what_they_do_at_the_provider():
+    details = {"cache_creation_token_details": {"ephemeral_1h_input_tokens": 9000}}
+    usage = {**COUNTS, "cache_creation_input_tokens": 9000, "prompt_tokens_details": details}
+    counts = {"input_tokens": 10_000, "output_tokens": 1000}
+    cached = listed("claude-sonnet-4-6", "anthropic", cache_write_tokens=9000, cache_write_1h_tokens=9000, **counts)
+    assert cost(CHAT, completion(usage=usage), "claude-sonnet-4-6") == close_to(cached)
+
+    usage = {**COUNTS, "completion_tokens_details": {"image_tokens": 900}}
+    drawn = listed("gemini-2.5-flash-image", "google", output_image_tokens=900, **counts)
+    assert cost(CHAT, completion(usage=usage), "gemini-2.5-flash-image") == close_to(drawn)
+
+
+def test_an_embedding_of_sound_has_its_own_price():
+    usage = {"promptTokenCount": 1000, "promptTokenDetails": [{"modality": "AUDIO", "tokenCount": 1000}]}
+    expected = listed("gemini-embedding-2", "google", input_tokens=1000, input_audio_tokens=1000)
+    assert cost("/v1beta/models/gemini-embedding-2:embedContent", {"usageMetadata": usage}, None) == close_to(expected)

@@ -55,6 +55,7 @@ class _Usage(_Counts):
     output_tokens_details: _OutputDetails | None = None
     server_tool_use: _ServerTools | None = None
     speed: str | None = None
+    inference_geo: str | None = None
     iterations: list[_Iteration] | None = None
 
 
@@ -121,6 +122,8 @@ def read(facts: Facts, document: bytes) -> None:
         for block in message.content or ():
             _read_block(facts, choice, block)
         _read_stop(facts, message)
+        if event.type == "message_start" and message.usage:
+            message.usage.output_tokens = None  # a token or two, which would stand for all of a stream that is cut
         _read_usage(facts, message.usage)
         if event.base_resp:
             facts.fail(failure_in(event.base_resp))
@@ -173,6 +176,7 @@ def _read_bill(bill: Bill, usage: _Usage) -> None:
     usage.note_cost(bill)
     if usage.speed:
         bill.note_tier(usage.speed)
+    bill.us_only |= usage.inference_geo == "us"
     if usage.cache_creation:
         bill.note_units("cache_write_1h_tokens", usage.cache_creation.ephemeral_1h_input_tokens)
     if usage.server_tool_use:

@@ -72,10 +72,15 @@ class _ModelFields(Shape):
     stop_sequence: str | None = None
 
 
+class _Tier(Shape):
+    type: str | None = None
+
+
 class _End(Camel):
     stop_reason: Any = None
     additional_model_response_fields: _ModelFields | str | None = None  # any JSON that the model chooses
     usage: _Usage | None = None
+    service_tier: _Tier | None = None
 
 
 class _Event(_End):
@@ -117,6 +122,8 @@ def read(facts: Facts, document: bytes) -> None:
         for write in usage.cache_details or ():
             if write.ttl == "1h":
                 facts.bill.note_units("cache_write_1h_tokens", write.input_tokens)
+    if end.service_tier:
+        facts.bill.note_tier(end.service_tier.type)
     facts.fail(failure_of(event.error))
 
 

@@ -134,6 +134,7 @@ def _read_completions(facts: Facts, body: _Body) -> bool:
 def _read_headers(facts: Facts, headers: Mapping[str, str]) -> None:
     values = [headers.get(f"x-amzn-bedrock-{side}-token-count", "")[:12] for side in ("input", "output")]
     facts.count(*[int(value) if value.isdecimal() else None for value in values])
+    facts.bill.note_tier(headers.get("x-amzn-bedrock-service-tier"))
 
 
 def _recognise(body: Json) -> Recognised | None:

@@ -30,6 +30,7 @@ class _Message(Shape):
 class _Tokens(Shape):
     input_tokens: int | None = None
     output_tokens: int | None = None
+    reasoning_tokens: int | None = None
 
 
 class _Usage(Shape):
@@ -86,7 +87,7 @@ def read(facts: Facts, document: bytes) -> None:
         choice.stop(answer.finish_reason)
         facts.fail(failure_of(answer.error))
         if (usage := answer.usage or answer.meta) and (tokens := usage.tokens or usage.billed_units):
-            facts.count(tokens.input_tokens, tokens.output_tokens, usage.cached_tokens)
+            facts.count(tokens.input_tokens, tokens.output_tokens, usage.cached_tokens, None, tokens.reasoning_tokens)
             if billed := usage.billed_units:  # far fewer, as Cohere's own preamble is free
                 facts.bill.seller = "cohere"
                 facts.bill.charges = (Charge(count_or_zero(billed.input_tokens), count_or_zero(billed.output_tokens)),)

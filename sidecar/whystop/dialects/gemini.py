@@ -63,6 +63,7 @@ class Usage(Camel):
     thoughts_token_count: int | None = None
     tool_use_prompt_token_count: int | None = None
     prompt_tokens_details: list[Share] | None = None
+    prompt_token_details: list[Share] | None = None  # embeddings
     tool_use_prompt_tokens_details: list[Share] | None = None
     cache_tokens_details: list[Share] | None = None
     candidates_tokens_details: list[Share] | None = None
@@ -137,7 +138,8 @@ def read_usage(facts: Facts, usage: Usage) -> None:
 def read_bill(bill: Bill, usage: Usage) -> None:
     traffic = usage.traffic_type
     bill.note_tier(traffic.removeprefix("ON_DEMAND_") if isinstance(traffic, str) else usage.service_tier)
-    given = [*(usage.prompt_tokens_details or ()), *(usage.tool_use_prompt_tokens_details or ())]
+    prompt = usage.prompt_tokens_details or usage.prompt_token_details
+    given = [*(prompt or ()), *(usage.tool_use_prompt_tokens_details or ())]
     made = usage.response_tokens_details or usage.candidates_tokens_details
     if given or made:
         read_media(bill, given, usage.cache_tokens_details, made)

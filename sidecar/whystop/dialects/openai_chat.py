@@ -5,9 +5,9 @@ from typing import Any
 from msgspec import Raw
 
 from whystop.dialects.base import Dialect, Json, Part, Recognised, first_at, paths, text_at
-from whystop.dialects.costs import CostedUsage
 from whystop.dialects.failures import BaseResponse, failure_in, failure_of, read_error_body
 from whystop.dialects.llama_cpp import CompletionRequest
+from whystop.dialects.openai_usage import Usage, read_usage
 from whystop.dialects.requests import (
     Format,
     ToolChoice,
@@ -54,25 +54,6 @@ class _Message(Shape):
     images: Any = None
 
 
-class TokenDetails(Shape):
-    cached_tokens: int | None = None
-    cache_write_tokens: int | None = None
-    reasoning_tokens: int | None = None
-    audio_tokens: int | None = None
-
-
-class _Usage(CostedUsage):
-    prompt_tokens: int | None = None
-    completion_tokens: int | None = None
-    total_tokens: int | None = None
-    prompt_tokens_details: TokenDetails | None = None
-    completion_tokens_details: TokenDetails | None = None
-    prompt_cache_hit_tokens: int | None = None  # DeepSeek
-    num_cached_tokens: int | None = None  # Mistral
-    cached_tokens: int | None = None  # Together, Moonshot
-    reasoning_tokens: int | None = None  # SGLang
-
-
 class _Native(Shape):
     native_finish_reason: Any = None
 
@@ -87,12 +68,12 @@ class _Choice(Shape):
     provider_specific_fields: _Native | None = None  # LiteLLM
     stop_reason: Any = None  # vLLM
     matched_stop: Any = None  # SGLang
-    usage: _Usage | None = None  # Moonshot
+    usage: Usage | None = None  # Moonshot
     error: Any = None
 
 
 class _Groq(Shape):
-    usage: _Usage | None = None
+    usage: Usage | None = None
     error: Any = None
 
 
@@ -107,7 +88,7 @@ class _Completion(Shape):
     object: str | None = None
     model: str | None = None
     choices: list[_Choice] | None = None
-    usage: _Usage | None = None
+    usage: Usage | None = None
     error: Any = None
     x_groq: _Groq | None = None
     timings: _Timings | None = None
@@ -118,7 +99,6 @@ class _Completion(Shape):
 
 
 _decode = Decoder(_Completion).decode
-NO_DETAILS = TokenDetails()
 _NUMERIC_FAULT = "NaN happened"
 
 
@@ -144,7 +124,7 @@ def read(facts: Facts, document: bytes) -> None:
         facts.fail(failure_of(body.x_groq.error))
         body.usage = body.usage or body.x_groq.usage
     if body.usage:
-        _read_usage(facts, body.usage)
+        read_usage(facts, body.usage)
         facts.bill.note_tier(body.service_tier)
     elif (timings := body.timings) and timings.prompt_n is not None:
         facts.count(timings.prompt_n + (timings.cache_n or 0), timings.predicted_n, timings.cache_n)
@@ -236,27 +216,6 @@ def _read_calls(choice: Choice, message: _Message, *, check_arguments: bool) -> 
         if call.id and (not isinstance(arguments, str) or arguments[:1] in ("", "{")):
             choice.restart_arguments(key)  # some servers give every call the same index, or none
         choice.client_call(key, arguments)
-
-
-def _read_usage(facts: Facts, usage: _Usage) -> None:
-    prompt, completion = usage.prompt_tokens_details or NO_DETAILS, usage.completion_tokens_details or NO_DETAILS
-    reasoning = completion.reasoning_tokens
-    if reasoning is None:
-        reasoning = usage.reasoning_tokens
-    for cached in (prompt.cached_tokens, usage.prompt_cache_hit_tokens, usage.num_cached_tokens, usage.cached_tokens):
-        if cached is not None:
-            break
-    # xAI and Google count reasoning apart from the completion, which shows in their total. Gemini shows it only there.
-    rest = usage.total_tokens and usage.total_tokens - (usage.prompt_tokens or 0) - (usage.completion_tokens or 0)
-    if rest and reasoning is None and usage.prompt_tokens and rest != (cached or 0) + (prompt.cache_write_tokens or 0):
-        reasoning = rest  # it is not the cache, which some gateways leave out of the prompt
-    facts.count(usage.prompt_tokens, usage.completion_tokens, cached, prompt.cache_write_tokens, reasoning)
-    if reasoning and rest is not None:
-        facts.output_excludes_reasoning = rest == reasoning
-    usage.note_cost(facts.bill)
-    if prompt.audio_tokens or completion.audio_tokens:
-        facts.bill.note_units("input_audio_tokens", prompt.audio_tokens)
-        facts.bill.note_units("output_audio_tokens", completion.audio_tokens)
 
 
 def _recognise(body: Json) -> Recognised | None:

@@ -9,7 +9,6 @@ from whystop.dialects.base import Dialect, Json, Part, Recognised, paths, text_a
 from whystop.dialects.conversation import Conversation
 from whystop.dialects.costs import CostedUsage
 from whystop.dialects.failures import failure_of, read_error_body
-from whystop.dialects.openai_chat import NO_DETAILS, TokenDetails
 from whystop.dialects.requests import Format, Request, ToolChoice, forces_a_call, is_json_format, reader_of
 from whystop.stops.bill import Bill, is_count
 from whystop.stops.choice import Choice
@@ -44,18 +43,29 @@ class _Item(Shape):
     environment: _Part | None = None
 
 
-class _Media(TokenDetails):
+class _CacheWrites(Shape):
+    ttl_12h_tokens: int | None = None
+
+
+class _Counts(Shape):
+    cached_tokens: int | None = None
+    cache_write_tokens: int | None = None
+    cache_write_tokens_details: _CacheWrites | None = None
+    cache_read_input_tokens: int | None = None  # Perplexity, as is the next
+    cache_creation_input_tokens: int | None = None
+    reasoning_tokens: int | None = None
+    audio_tokens: int | None = None
     image_tokens: int | None = None
-    cached_tokens_details: "_Media | None" = None
+    cached_tokens_details: "_Counts | None" = None
 
 
 class _Usage(CostedUsage):
     input_tokens: int | None = None
     output_tokens: int | None = None
-    input_tokens_details: TokenDetails | None = None
-    output_tokens_details: TokenDetails | None = None
-    input_token_details: _Media | None = None  # Realtime, as is the next
-    output_token_details: _Media | None = None
+    input_tokens_details: _Counts | None = None
+    output_tokens_details: _Counts | None = None
+    input_token_details: _Counts | None = None  # Realtime, as is the next
+    output_token_details: _Counts | None = None
 
 
 class _Details(Shape):
@@ -72,6 +82,7 @@ class _Response(Shape):
     model: str | None = None
     status: Any = None
     background: bool | str | None = None
+    created_at: Any = None
     max_output_tokens: int | str | None = None
     incomplete_details: _Details | None = None
     status_details: _Details | None = None  # Realtime
@@ -99,6 +110,7 @@ class Event(_Response):
 
 
 decode_event = Decoder(Event).decode
+_NO_COUNTS = _Counts()
 
 
 def read(facts: Facts, document: bytes) -> None:
@@ -175,6 +187,7 @@ def _read_response(facts: Facts, response: _Response) -> None:
     facts.identify(response.id, response.model)
     if response.background is not None:
         facts.background = response.background is True
+        facts.created_at = response.created_at if isinstance(response.created_at, int | float) else None
     if facts.max_tokens is None and isinstance(limit := response.max_output_tokens, int) and is_count(limit):
         facts.max_tokens = limit
     if not (facts.has_request or facts.choices):
@@ -195,12 +208,8 @@ def _read_response(facts: Facts, response: _Response) -> None:
         for item in response.output or ():
             _read_item(choice, item, whole=not facts.unfinished)
     if usage := response.usage:
-        cache = usage.input_tokens_details or usage.input_token_details or NO_DETAILS
-        reasoning = (usage.output_tokens_details or NO_DETAILS).reasoning_tokens
-        facts.count(usage.input_tokens, usage.output_tokens, cache.cached_tokens, cache.cache_write_tokens, reasoning)
+        _read_usage(facts, usage)
         facts.bill.note_tier(response.service_tier)
-        usage.note_cost(facts.bill)
-        _read_media(facts.bill, usage)
 
 
 def _read_compaction(facts: Facts) -> None:
@@ -208,6 +217,21 @@ def _read_compaction(facts: Facts) -> None:
     facts.forces_call = False
     facts.choice().media()
     facts.choice().implied_value = "completed"
+
+
+def _read_usage(facts: Facts, usage: _Usage) -> None:
+    cache = usage.input_tokens_details or usage.input_token_details or _NO_COUNTS
+    facts.count(
+        usage.input_tokens,
+        usage.output_tokens,
+        cache.cache_read_input_tokens or cache.cached_tokens,
+        cache.cache_creation_input_tokens or cache.cache_write_tokens,
+        (usage.output_tokens_details or _NO_COUNTS).reasoning_tokens,
+    )
+    usage.note_cost(facts.bill)
+    if cache.cache_write_tokens_details:
+        facts.bill.note_units("cache_write_12h_tokens", cache.cache_write_tokens_details.ttl_12h_tokens)
+    _read_media(facts.bill, usage)
 
 
 def _read_media(bill: Bill, usage: _Usage) -> None:

@@ -39,7 +39,7 @@ class Unwatched:
 
     def end(self, ending: Ending, cause: str | None) -> None:
         try:
-            self._books.recorder.request(Request(self._origin, None, False, self._status, {}))
+            self._books.recorder.request(Request(self._origin, None, False, self._status))
         except Exception:
             self._books.note_bug(self._origin.dialect)
 

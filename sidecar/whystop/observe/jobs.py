@@ -2,10 +2,12 @@
 
 from collections import OrderedDict
 from enum import IntEnum, auto
+from time import time
 
 from whystop.stops.facts import Facts
 
 _REMEMBERED = 50_000
+_LONGEST_JOB = 24 * 3600  # seconds
 
 
 class _State(IntEnum):
@@ -39,5 +41,6 @@ class Jobs:
         if not ended or not poll.response_id or poll.background is False or (poll.status or 500) >= 300:
             return False
         state = self._states.get(hash(poll.response_id))
-        # A replayed stream may be any old job, so it counts only for one that we saw running.
-        return state is _State.RUNNING or (state is None and not poll.streamed)
+        # Another replica may have seen the job begin. But the stream of an old one is only a replay.
+        is_a_replay = poll.streamed and poll.created_at is not None and poll.created_at < time() - _LONGEST_JOB
+        return state is _State.RUNNING or (state is None and not is_a_replay)

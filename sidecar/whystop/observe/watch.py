@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterator, Mapping
+from time import monotonic
 
 from msgspec.structs import replace
 
@@ -29,6 +30,7 @@ class Watch:
         "_conversation",
         "_endpoint",
         "_headroom",
+        "_headroom_at",
         "_request",
         "_response",
         "_waiting",
@@ -49,7 +51,7 @@ class Watch:
             self._request = RequestReading(endpoint.dialect, facts, content_encoding, self._count_fault)
         self._response: Body | None = None
         self._conversation: Conversation | None = None
-        self._headroom = _NO_HEADROOM
+        self._headroom, self._headroom_at = _NO_HEADROOM, 0.0
         self._busy: Body | None = None  # has more to read of its last piece
         self._waiting: deque[tuple[Body, bytes | None]] | None = None  # behind it; None for the end of a request
 
@@ -68,7 +70,7 @@ class Watch:
             # Where we have stopped reading, output goes unseen.
             if facts.pace.last_output_at <= since and not facts.fault:
                 model = model_name(facts.model or self._endpoint.deployment or facts.response_model)
-                yield Request(self.origin, model, facts.is_stream, facts.status, _NO_HEADROOM)
+                yield Request(self.origin, model, facts.is_stream, facts.status)
 
     # What comes
 
@@ -92,7 +94,8 @@ class Watch:
             facts.stream = status == 101 or "event-stream" in headers.get("content-type", "")
             return
         if headers:
-            self.request_id, self._headroom = request_id_of(headers), headroom_of(headers)
+            self.request_id = request_id_of(headers)
+            self._headroom, self._headroom_at = headroom_of(headers), monotonic()
         if status == 101 and endpoint.dialect.conversation:
             conversation = self._conversation = endpoint.dialect.conversation(facts.model, self)
             self._request = SocketReading(conversation, self._count_fault, from_client=True)
@@ -168,7 +171,8 @@ class Watch:
         facts = self.facts
         self._request = self._response = self._conversation = None  # each refers back to us
         model = model_name(facts.model or facts.response_model)
-        self._books.recorder.request(Request(self.origin, model, facts.is_stream, facts.status, self._headroom))
+        request = Request(self.origin, model, facts.is_stream, facts.status, self._headroom, self._headroom_at)
+        self._books.recorder.request(request)
 
     def _is_credible(self) -> bool:
         """Where any service may be listening, a call has to name a model and be answered like one."""

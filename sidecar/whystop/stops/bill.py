@@ -22,6 +22,7 @@ class Charge(msgspec.Struct, gc=False):
 
 class Bill(msgspec.Struct, gc=False):
     tier: str | None = None  # such as priority, flex or fast
+    us_only: bool = False  # the caller pays to keep the work in that country
     seller: str | None = None  # where the answer shows who bills for it, whatever the host
     reported_usd: float | None = None
     # What can have a price of its own, such as `output_image_tokens`, under the names that the price list uses.

@@ -61,6 +61,7 @@ class Facts:
     refusal_category: str | None = None
     is_generation: bool = True
     background: bool | None = None
+    created_at: float | None = None  # of a job, in Unix time
     unfinished: bool = False  # a job that is queued or running
     prompt_bytes: int | None = None  # known only for a server that cuts a long prompt without a word
     filled_the_window: bool = False  # as the server says

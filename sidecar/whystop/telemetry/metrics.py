@@ -3,7 +3,6 @@
 from collections import Counter as Tally
 from collections.abc import Iterable
 from functools import partial
-from time import monotonic
 
 from whystop.config.attribution import Attribution
 from whystop.record import Call, Generation, Request, StoplessCall
@@ -82,7 +81,7 @@ class Metrics:
             "output_limit_ratio", "Output tokens over the limit that was asked for.", bounds=_RATIOS
         )
         self._costs = counter("estimated_cost_usd_total", "Estimated cost in US dollars.", "reason", "detail")
-        self._unpriced = counter("unpriced_total", "Generations and embeddings with no known price or no usage.")
+        self._unpriced = counter("unpriced_total", "Generations and embeddings whose cost is not fully known.")
         self._headroom = gauge("rate_limit_remaining_ratio", "Share of a rate limit that is left.", "limit")
         self._stalled = gauge("stalled_calls", "Open generations that have had no output for a minute.", "stream")
 
@@ -91,8 +90,9 @@ class Metrics:
         caller = self._callers.admit(request.origin, request.model, succeeded=False)
         self._requests[caller, request.origin.dialect, request.stream, request.status].value += 1
         for limit, share in request.headroom.items():
-            gauge = self._headroom[caller, limit]
-            gauge.value, gauge.expires_at = share, monotonic() + _HEADROOM_SECONDS
+            gauge, expires_at = self._headroom[caller, limit], request.headroom_at + _HEADROOM_SECONDS
+            if gauge.value is None or expires_at >= gauge.expires_at:  # a long stream ends with old news
+                gauge.value, gauge.expires_at = share, expires_at
 
     def generation(self, generation: Generation) -> None:
         caller = self._callers.admit(generation.origin, generation.model, succeeded=generation.proves_model)
@@ -121,6 +121,8 @@ class Metrics:
             self._unpriced[caller].value += 1
         elif isinstance(call, Generation):
             self._costs[caller, call.stop.reason, call.stop.detail].value += dollars
+            if call.output_tokens is None and call.first_output_seconds is not None:  # only its input has a price
+                self._unpriced[caller].value += 1
         else:
             self._costs[caller, None, None].value += dollars
 

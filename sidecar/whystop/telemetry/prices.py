@@ -92,11 +92,13 @@ class Prices:
         return own.get(f"{call.origin.provider}/{model}") or own.get(model or "") or own.get(response_model or "")
 
     def _listed_tariff(self, call: Call, model: str | None, response_model: str | None) -> Tariff | None:
-        origin = call.origin
+        origin, bill = call.origin, call.bill
         if origin.provider == "ollama":  # a local model can bear any name
             return None
         day, period = divmod(int(call.ended_at) // PERIOD_SECONDS, PERIODS_IN_A_DAY)
-        wanted = Wanted(day, origin.provider, origin.host, origin.base_path, call.bill.seller, model, response_model)
+        wanted = Wanted(
+            day, origin.provider, origin.host, origin.base_path, bill.seller, bill.us_only, model, response_model
+        )
         if tariffs := self._listed.get(wanted):
             return tariffs[period]
         if wanted not in self._sought:

@@ -12,15 +12,17 @@ if TYPE_CHECKING:  # the price list's process starts sooner without them
 
 PERIOD_SECONDS = 1800  # some prices depend on the time of day
 PERIODS_IN_A_DAY = 24 * 3600 // PERIOD_SECONDS
+MILLION = 10**6
 
 
 class Unit(NamedTuple):
-    price_key: str  # in the price list
+    price_key: str | None  # in the price list, if it has one
     within: tuple[str, ...] = ()  # the units whose counts include this one's
-    per: int = 10**6
+    per: int = MILLION
 
 
 _INPUT, _OUTPUT, _READ, _WRITE = "input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens"
+LONG_WRITE = "cache_write_12h_tokens"
 # Each unit comes after those that it is within.
 UNITS = {
     _INPUT: Unit("input_mtok"),
@@ -28,6 +30,7 @@ UNITS = {
     _READ: Unit("cache_read_mtok", (_INPUT,)),
     _WRITE: Unit("cache_write_mtok", (_INPUT,)),
     "cache_write_1h_tokens": Unit("cache_write_1h_mtok", (_INPUT, _WRITE)),
+    LONG_WRITE: Unit(None, (_INPUT, _WRITE)),
     "input_audio_tokens": Unit("input_audio_mtok", (_INPUT,)),
     "input_image_tokens": Unit("input_image_mtok", (_INPUT,)),
     "input_video_tokens": Unit("input_video_mtok", (_INPUT,)),
@@ -102,6 +105,7 @@ class Wanted(msgspec.Struct, frozen=True, gc=False):
     host: str | None
     base_path: str
     seller: str | None
+    us_only: bool
     model: str | None
     response_model: str | None
 
