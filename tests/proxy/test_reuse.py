@@ -132,6 +132,7 @@ def test_a_connection_is_not_reused_as_late_as_the_upstream_says_that_it_closes_
         for seconds, pause in ((600, 0), (600, 0), (1, 0.6), (1, 0)):
             upstream.script = answer(response(b"ok", headers={"Keep-Alive": f"timeout={seconds}, max=100"}))
             ask(sock)
+            sidecar.admin("/healthz")  # the sidecar starts its clock after it has answered
             time.sleep(pause)
     first, second, third, fourth = (call.sock for call in upstream.calls[-4:])
     assert first is second is third is not fourth
