@@ -102,6 +102,7 @@ main()
         assert [(record["reason"], record["reader_fault"]) for record in sidecar.records(3)] == [(reason, "bug")] * 3
         assert sidecar.total("whystop_reader_faults_total", fault="bug") == 3
         assert sidecar.total("whystop_stop_reasons_total", reason=reason) == 3
+        assert sidecar.stop() == 0
         assert "KeyError" in sidecar.stderr()
         assert "MARKER" not in sidecar.stderr()
 
