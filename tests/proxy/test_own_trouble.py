@@ -1,6 +1,7 @@
 """When the trouble is the sidecar's own, it says so and goes on."""
 
 import json
+import os
 import resource
 import sys
 
@@ -49,7 +50,8 @@ def test_other_400s_are_not_counted_as_malformed(upstream):
 @pytest.mark.parametrize("host", ["127.0.0.1", "localhost"])
 def test_a_lack_of_descriptors_is_not_blamed_on_the_provider(upstream, host):
     with serve(upstream.url.replace("127.0.0.1", host), *tls.trusting()) as sidecar:
-        pid, limit = sidecar.process.pid, int(sidecar.total("process_open_fds")) + 10
+        pid = sidecar.process.pid
+        limit = len(os.listdir(f"/proc/{pid}/fd")) + 10  # a scrape could free its descriptor after the rest are taken
         usual = resource.prlimit(pid, resource.RLIMIT_NOFILE)
         resource.prlimit(pid, resource.RLIMIT_NOFILE, (limit, usual[1]))
         callers = [connect(sidecar) for _ in range(30)]
