@@ -19,7 +19,7 @@ from tests.rig.client import (
     read_until,
     upload_head,
 )
-from tests.rig.process import serve
+from tests.rig.process import patched, serve
 from tests.rig.programs import eventually
 from tests.rig.upstream import (
     CHAT,
@@ -65,6 +65,29 @@ def trickle(send, piece):
 
 def stop_of(record):
     return record["reason"], record["detail"]
+
+
+@pytest.fixture
+def in_step(tmp_path):
+    """A `command` whose idle clock stops whenever this process does, so that a pause of ours is no silence."""
+    pulse, over = tmp_path / "pulse", threading.Event()
+
+    def beat():
+        while not over.wait(IDLE_TIMEOUT / 20):
+            pulse.touch()
+
+    threading.Thread(target=beat, daemon=True).start()
+    yield patched(f"""
+import os
+from whystop.proxy.relay import Relay
+check = Relay._check_exchanges
+def check_after_a_pulse(*arguments):
+    if os.path.exists({str(pulse)!r}):
+        os.remove({str(pulse)!r})
+        check(*arguments)
+Relay._check_exchanges = check_after_a_pulse
+""")
+    over.set()
 
 
 @pytest.fixture
@@ -188,12 +211,13 @@ def test_an_early_answer_survives_the_failed_write_that_follows_it(sidecar, upst
     }
 
 
-def test_an_answer_during_the_upload_reaches_the_client(sidecar, upstream):
+def test_an_answer_during_the_upload_reaches_the_client(start_sidecar, upstream):
     def script(call):
         call.send(response(b"too large", 413))
         call.wait_for_hang_up()
 
     upstream.script = script
+    sidecar = start_sidecar(command=patched("from whystop.proxy import exchange; exchange._UPLOAD_PATIENCE *= 60"))
     request = post(json.dumps({"messages": "x" * 500_000, "model": "late"}).encode())
     with sidecar.recording() as records, connect(sidecar, request[:1000]) as sock:
         read_until(sock, b"too large")
@@ -250,7 +274,7 @@ def test_a_connection_that_is_never_completed_gives_a_504(silent):
         assert stop_of(sidecar.records(1)[0]) == ("error", "timeout")
 
 
-def test_silence_is_a_stall_but_a_long_call_is_not():
+def test_silence_is_a_stall_but_a_long_call_is_not(in_step):
     def long_call(call):
         call.body()
         call.send(STREAM_HEAD)
@@ -263,7 +287,10 @@ def test_silence_is_a_stall_but_a_long_call_is_not():
         fill(call.sock, chat_event("x" * 100_000), 400 << 20)
         call.wait_for_hang_up()
 
-    with scripted(long_call) as upstream, serve(upstream.url, "--idle-timeout", IDLE_TIMEOUT) as sidecar:
+    with (
+        scripted(long_call) as upstream,
+        serve(upstream.url, "--idle-timeout", IDLE_TIMEOUT, command=in_step) as sidecar,
+    ):
         assert sidecar.call(CHAT, STREAM_REQUEST).clean
         upstream.script = then(b"", Call.wait_for_hang_up)
         assert sidecar.call(CHAT, STREAM_REQUEST).status == 504
@@ -279,9 +306,11 @@ def test_silence_is_a_stall_but_a_long_call_is_not():
             ]
 
 
-def test_an_upload_that_moves_is_no_stall_and_one_that_stops_is_blamed_on_whoever_stopped_it(start_sidecar, upstream):
+def test_an_upload_that_moves_is_no_stall_and_one_that_stops_is_blamed_on_whoever_stopped_it(
+    start_sidecar, upstream, in_step
+):
     upstream.script, ended = answer(response(chat_body())), threading.Event()
-    sidecar = start_sidecar("--idle-timeout", IDLE_TIMEOUT)
+    sidecar = start_sidecar("--idle-timeout", IDLE_TIMEOUT, command=in_step)
     files = sidecar.total("process_open_fds")
     with connect(sidecar, chunked_head()) as sock:
         trickle(sock.sendall, chunk(b" "))
@@ -317,7 +346,7 @@ def test_a_call_that_ends_while_we_connect_is_recorded_with_its_model(silent, wh
         assert (*stop_of(record), record["model"]) == ("cancelled", who_gives_up, "m")
 
 
-def test_a_websocket_is_idle_only_when_neither_side_sends(start_sidecar, upstream):
+def test_a_websocket_is_idle_only_when_neither_side_sends(start_sidecar, upstream, in_step):
     def script(call):
         call.send(SWITCH)
         call.reader.read(80)
@@ -325,7 +354,7 @@ def test_a_websocket_is_idle_only_when_neither_side_sends(start_sidecar, upstrea
         call.wait_for_hang_up()
 
     upstream.script = script
-    sidecar = start_sidecar("--idle-timeout", IDLE_TIMEOUT)
+    sidecar = start_sidecar("--idle-timeout", IDLE_TIMEOUT, command=in_step)
     sock = connect(sidecar, handshake())
     read_until(sock, SWITCH)
     trickle(sock.sendall, b"\x8a\x00")
