@@ -1,9 +1,12 @@
 """Outsize traffic is relayed intact in bounded memory."""
 
 import asyncio
+import os
 import resource
+import signal
 import ssl
 import sys
+import threading
 import zlib
 from concurrent.futures import ThreadPoolExecutor
 
@@ -11,7 +14,7 @@ import brotli
 import pytest
 
 from tests.rig import tls
-from tests.rig.client import STREAM_REQUEST, connect, post, read_to_close, read_until, upload_head
+from tests.rig.client import connect, post, read_to_close, read_until, upload_head
 from tests.rig.process import memory, patched, serve
 from tests.rig.programs import eventually
 from tests.rig.upstream import CHAT, DONE, STREAM_HEAD, answer, chat_body, chat_event, chunk, response
@@ -124,13 +127,19 @@ def test_a_million_nested_brackets(sidecar, upstream, body):
 
 
 def test_other_calls_go_on_while_a_large_body_is_read(sidecar, upstream):
-    """The small call is sent after the large one has been relayed, and is still recorded first."""
+    """Both answers are waiting when the sidecar wakes. The small one came second, and is still recorded first."""
     large = zstd.compress(chat_event() * 10_000) * 60 + zstd.compress(ENDING)
-    upstream.script = answer(response(large, headers={"Content-Encoding": "zstd"}))
-    sidecar.call(CHAT, STREAM_REQUEST)
-    upstream.script = answer(response(chat_body()))
-    sidecar.call(CHAT, {})
-    assert [record["reason"] for record in sidecar.records(2)] == ["end_turn", "max_tokens"]
+    asked, answered = [], threading.Event()
+    upstream.script = lambda call: (call.body(), asked.append(call), answered.wait(60))
+    with connect(sidecar, post()), connect(sidecar, post()):
+        eventually(lambda: len(asked) == 2)
+        sidecar.process.send_signal(signal.SIGSTOP)
+        os.waitpid(sidecar.process.pid, os.WUNTRACED)
+        asked[0].send(response(large, headers={"Content-Encoding": "zstd"}))
+        asked[1].send(response(chat_event("hi", "stop") + DONE))
+        answered.set()
+        sidecar.process.send_signal(signal.SIGCONT)
+        assert [record["reason"] for record in sidecar.records(2)] == ["end_turn", "max_tokens"]
 
 
 # The aim is 50 KB. Python 3.14 with OpenSSL 3.6 misses it, at 53.
