@@ -17,7 +17,7 @@ from tests.rig.upstream import CHAT, DONE, LAST_CHUNK, STREAM_HEAD, answer, chat
 
 @pytest.fixture
 def sidecar(start_sidecar):
-    return start_sidecar()
+    return start_sidecar("--connect-timeout", "600")  # the upstream's threads make hundreds of handshakes at once
 
 
 def history(size):
