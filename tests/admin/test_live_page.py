@@ -13,6 +13,7 @@ from tests.rig.process import WHYSTOP, patched, serve
 from tests.rig.programs import eventually
 from tests.rig.upstream import CHAT, answer, response, scripted
 from tests.run.running import ENVIRONMENT
+from tools.ports import reserved_port
 from whystop.admin.recent import PAGE
 from whystop.stops.guidance import MEANINGS, REMEDIES
 from whystop.stops.vocabulary import Reason
@@ -86,7 +87,8 @@ def shows(browser, selector, texts):
 def test_the_page_goes_from_base_urls_to_live_traffic_to_gone_and_back(browser):
     with scripted() as upstream:
         route = ["--route", f"openai={upstream.url.replace('//', '//user:secret@')}"]
-        with serve(None, *route) as sidecar:
+        same_address = ["--admin-listen", f"127.0.0.1:{reserved_port()}"]
+        with serve(None, *route, *same_address) as sidecar:
             browser.open(sidecar.admin_url)
             assert browser.texts("#connect h2") == ["No calls yet"]
             assert browser.texts("#base-urls code") == [f"export OPENAI_BASE_URL={sidecar.url}/openai/v1"]
@@ -116,7 +118,7 @@ def test_the_page_goes_from_base_urls_to_live_traffic_to_gone_and_back(browser):
         assert browser.texts("#state") == ["Disconnected"]
         assert browser.texts("#totals b")[0] == "4"
 
-        with serve(None, *route, "--admin-listen", sidecar.admin_url.removeprefix("http://")) as sidecar:
+        with serve(None, *route, *same_address) as sidecar:
             end(sidecar, upstream, "stop", "new", path=f"/openai{CHAT}")
             shows(browser, "#calls bdi", ["new"])
             assert not browser.texts("#notice, .held, .details")
