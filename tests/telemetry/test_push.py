@@ -217,7 +217,7 @@ def test_export(caplog):
         ("OTEL_BLRP_MAX_QUEUE_SIZE", "-1", "so whystop uses 10000"),
         ("OTEL_EXPORTER_OTLP_METRICS_ENDPOINT", "collector:4317", "exports no metrics"),
         ("OTEL_EXPORTER_OTLP_LOGS_ENDPOINT", "?", "exports no logs"),
-        ("OTEL_METRICS_EXPORTER", "prometheus,console", ""),
+        ("OTEL_METRICS_EXPORTER", "prometheus,console", None),
     ],
 )
 def test_no_value_stops_the_command_under_run(upstream, variable, value, warning):
@@ -225,7 +225,7 @@ def test_no_value_stops_the_command_under_run(upstream, variable, value, warning
         command = [*WHYSTOP, "run", "--upstream", upstream.url, sys.executable, "-c", "print('ran')"]
         result = subprocess.run(command, env=env | {variable: value}, capture_output=True, text=True, timeout=120)
     assert (result.returncode, result.stdout) == (0, "ran\n")
-    assert warning in result.stderr
+    assert (warning or "whystop: no LLM call") in result.stderr.splitlines()[0]
 
 
 def test_the_sdk_is_loaded_only_when_asked_for(upstream):
