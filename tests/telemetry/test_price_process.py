@@ -1,17 +1,21 @@
 """The price list lives in a child process, which is there only while it is needed."""
 
+import json
 import os
 import signal
+import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
-from tests.rig.process import patched, serve
-from tests.rig.programs import eventually
+from tests.rig.process import WHYSTOP, patched, serve
+from tests.rig.programs import eventually, require
 from tests.rig.upstream import CHAT, answer, chat_body, response, scripted
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="it finds the child in /proc")
+
+MILLION_IN = {"prompt_tokens": 1_000_000, "completion_tokens": 0}
 
 
 @pytest.fixture(scope="module")
@@ -34,9 +38,16 @@ def with_settings(*lines):
     return patched("; price_process.".join(["from whystop.telemetry import price_process", *lines]))
 
 
+def child_that_takes(seconds, folder):
+    """The environment for it."""
+    (folder / "sitecustomize.py").write_text(
+        f"import sys, time; 'price_list' in str(sys.orig_argv) and time.sleep({seconds})"
+    )
+    return {"PYTHONPATH": str(folder)}
+
+
 def cost_of_a_call(sidecar, upstream, model):
-    usage = {"prompt_tokens": 1_000_000, "completion_tokens": 0}
-    upstream.script = answer(response(chat_body(model=model, usage=usage)))
+    upstream.script = answer(response(chat_body(model=model, usage=MILLION_IN)))
     with sidecar.recording() as records:
         sidecar.call(CHAT, {"model": model})
     return records[0].get("estimated_cost_usd")
@@ -52,12 +63,31 @@ def test_the_child_ends_when_idle_and_another_serves_the_next_new_model(upstream
 
 @pytest.mark.parametrize("blow", [signal.SIGKILL, signal.SIGSTOP])
 def test_a_child_that_is_killed_or_stuck_is_replaced(upstream, blow):
-    with serve(upstream.url, command=with_settings("_IDLE_SECONDS = 600", "_ANSWER_SECONDS = 5")) as sidecar:
+    with serve(upstream.url, command=with_settings("_IDLE_SECONDS = 600")) as sidecar:
         assert cost_of_a_call(sidecar, upstream, "gpt-4o") == 2.5
         [child] = children(sidecar)
         os.kill(child, blow)
         assert cost_of_a_call(sidecar, upstream, "gpt-4o-mini") == 0.15
         assert child not in children(sidecar)
+
+
+def test_a_slow_child_delays_the_end_of_a_run_and_loses_no_cost(upstream, tmp_path):
+    upstream.script = answer(response(chat_body(model="gpt-4o", usage=MILLION_IN)))
+    call = ["sh", "-c", f"{require('curl')} -s -o /dev/null -d {{}} $WHYSTOP_URL{CHAT}"]
+    command = [*WHYSTOP, "run", "--upstream", upstream.url, "--report", "-", "--", *call]
+    done = subprocess.run(command, env=os.environ | child_that_takes(3, tmp_path), capture_output=True, timeout=120)
+    assert json.loads(done.stdout)["estimated_cost_usd"] == 2.5
+
+
+def test_a_shutdown_that_cannot_wait_for_the_child_keeps_the_record_and_says_so(upstream, tmp_path):
+    upstream.script = answer(response(chat_body(model="gpt-4o", usage=MILLION_IN)))
+    with serve(upstream.url, env=child_that_takes(60, tmp_path)) as sidecar:
+        sidecar.call(CHAT, {})
+        [child] = eventually(lambda: children(sidecar))
+        assert sidecar.stop() == 0
+        os.kill(child, signal.SIGKILL)
+        assert [record["input_tokens"] for record in sidecar.records()] == [1_000_000]
+        assert "some of the last calls have no cost" in sidecar.stderr()
 
 
 def test_a_child_that_cannot_start_costs_the_price_and_no_record(upstream):

@@ -36,7 +36,9 @@ def run_command(arguments: Sequence[str], watcher: Watcher, gate: Gate, report_p
             process.raise_file_limit()
             if report:
                 report.empty()
-            return await command.wait()
+            status = await command.wait()
+            await watcher.settle()  # a shutdown would not wait for a slow look-up of prices
+            return status
 
     status = process.run(main, keep_file_limit=True)
     if report:

@@ -1,6 +1,7 @@
 """The cost of each call."""
 
 import asyncio
+import logging
 from collections import deque
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -13,6 +14,8 @@ from whystop.telemetry.tariff import PERIOD_SECONDS, PERIODS_IN_A_DAY, UNPRICED,
 _MAX_WAITING = 10_000
 _MAX_CACHED = 4096
 _RETRY_SECONDS = 10.0  # after a look-up has failed
+
+_log = logging.getLogger(__name__)
 
 
 class _StillLookingError(Exception):
@@ -49,6 +52,8 @@ class Prices:
 
     async def close(self, patience: float) -> None:
         await asyncio.to_thread(self._list.close, patience)
+        if self._waiting:
+            _log.warning("the price list took too long to search, so some of the last calls have no cost")
         self._release(0)
 
     def _release(self, keep: int) -> None:
