@@ -5,7 +5,6 @@ import re
 import time
 from contextlib import ExitStack
 from functools import partial
-from urllib.parse import urlsplit
 
 import pytest
 
@@ -17,6 +16,7 @@ from tests.rig.process import running_demo, serve
 from tests.rig.programs import eventually
 from tools.grafana import BOARDS, interpolate, panels, query_of
 from tools.metric_stores import PROGRAMS
+from tools.ports import reserved_port
 
 # Zero is the right answer for a healthy sidecar, and no call of the demo waits for a minute.
 ZERO_IN_THE_DEMO = {
@@ -99,7 +99,8 @@ def test_two_sidecars_and_a_restart_give_the_known_numbers_within_three_percent(
 
     chat, messages = "/p/v1/chat/completions", "/p/v1/messages"
     with ExitStack() as stack:
-        first, second = sidecar("search"), sidecar("chat", "--final-scrape", "60")
+        same_address = "--admin-listen", f"127.0.0.1:{reserved_port()}"
+        first, second = sidecar("search"), sidecar("chat", *same_address, "--final-scrape", "60")
         # Before any scrape, when a series would otherwise never be seen at zero.
         send(first, {"normal": 10, "truncated": 3, "empty": 1, "cut": 2}, path=chat)
         send(second, {"normal": 4, "refused": 1}, path=chat)
@@ -116,7 +117,7 @@ def test_two_sidecars_and_a_restart_give_the_known_numbers_within_three_percent(
         send(first, {"all-reasoning": 1, "prompt-blocked": 1, "prompt-too-long": 1}, path=chat)
         second.stop()
         before_the_restart = second.records()
-        second = sidecar("chat", "--admin-listen", urlsplit(second.admin_url).netloc)
+        second = sidecar("chat", *same_address)
         send(second, {"normal": 5, "refused": 1}, path=chat)  # no count is lower than before the restart
         send(second, {"filtered": 1}, path=chat, model=HOSTILE_MODEL)
         send(second, {"server-error": 40, "rate-limited": 20, "quota-spent": 6}, path=chat)

@@ -59,7 +59,8 @@ def test_the_first_calls_show_every_ending_and_a_client_that_leaves():
 
     assert statuses.pop("stall") == "left"
     assert {status for ending, status in statuses.items() if ending not in REJECTIONS} == {200}
-    assert {headers["x-mock-ending"] for headers in arrived[: len(ENDINGS)]} == set(ENDINGS)
+    # The last of them may be overtaken. In the mix that follows, it would take hundreds of calls to see them all.
+    assert {headers["x-mock-ending"] for headers in arrived[: len(ENDINGS) + 10]} == set(ENDINGS)
     assert len({headers["x-team"] for headers in arrived}) > 1
     assert 1 < len({headers["x-session-id"] for headers in arrived}) < len(arrived) / 2
     assert {"traceparent" in headers for headers in arrived} == {True, False}
