@@ -3,9 +3,8 @@
 Each condition holds its own test of duration, since they differ and an alert has only one `for`.
 """
 
-from dashboards.recordings import BY_MODEL, BY_UPSTREAM, QUICK, UNANSWERED, Recorded
+from dashboards.recordings import BY_MODEL, BY_UPSTREAM, NEARLY_ALL, QUICK, UNANSWERED, Recorded
 
-NEARLY_ALL = 0.9
 MOST = 0.5
 MANY = 0.25
 MIN_IN_AN_OUTAGE = 5  # more than one call and its SDK's two retries

@@ -8,6 +8,7 @@ from dashboards.shares import Stops
 from dashboards.sides import ERRORS, WITH_A_KIND, with_side
 
 WINDOWS = ("2m", "10m", "1h")
+NEARLY_ALL = 0.9
 _ENOUGH_TO_JUDGE = 10  # answers, of a model's speed
 
 BY_SERVICE = "cluster, job, namespace, service"
@@ -19,7 +20,8 @@ UNMAPPED = "raw_reason:whystop_unmapped:increase10m"
 FAULTS = "dialect_fault:whystop_reader_faults:increase10m"
 UNANSWERED = "model:whystop_unanswered:ratio2m"
 QUICK = "model:whystop_quick:ratio1h"
-_STOPLESS = 'whystop_requests_total{dialect="other"}'  # embeddings, whose models have no stops to divide by
+# Embeddings have no stop. Of the requests that are no generation, they alone have a model.
+_EMBEDDINGS = 'whystop_requests_total{dialect="other", model!="none"}'
 
 Rule = dict[str, object]
 
@@ -66,11 +68,13 @@ def failures() -> list[Rule]:
     for window in WINDOWS:
         errors = _increase(selector(ERRORS, WITH_A_KIND), window)
         too_long = selector(_STOPS.count(window), shares.PROMPT_TOO_LONG)
-        calls = f"{_stops_like(shares.ALL, window)} > 0\nor {sum_by(BY_MODEL, _increase(_STOPLESS, window))} > 0"
-        share_of_calls = f"/ ignoring (side) group_left () {block(calls)}"
+        calls = sum_by(BY_MODEL, _STOPS.count(window), _increase(_EMBEDDINGS, window))
         rules += [
             _record(FAILURES.count(window), sum_by(f"{BY_MODEL}, side", with_side(f"{errors} or {too_long}"))),
-            _record(FAILURES.ratio(window), f"{FAILURES.count(window)}\n{share_of_calls}"),
+            _record(
+                FAILURES.ratio(window),
+                f"{FAILURES.count(window)}\n/ ignoring (side) group_left () {block(f'{calls} > 0')}",
+            ),
         ]
     return rules
 
@@ -82,7 +86,7 @@ def unanswered() -> Rule:
         for alternatives in (shares.UNANSWERED, shares.ALL)
     )
     of_stops = ratio(f"{part}\nor 0 * {calls}", calls)
-    of_embeddings = f"sum without (side) ({FAILURES.ratio('2m')})"
+    of_embeddings = f"sum without (side) ({FAILURES.ratio('2m')}) > {NEARLY_ALL}"  # less would hide a hang
     return _record(UNANSWERED, f"{of_stops}\nor {of_embeddings}")
 
 

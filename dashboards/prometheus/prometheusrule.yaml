@@ -31,8 +31,10 @@ spec:
       expr: |-
         side:whystop_failed:increase2m
         / ignoring (side) group_left () (
-          sum by (cluster, job, namespace, service, provider, model) (model_reason:whystop_stop_reasons:increase2m) > 0
-          or sum by (cluster, job, namespace, service, provider, model) (increase(whystop_requests_total{dialect="other"}[2m])) > 0
+          sum by (cluster, job, namespace, service, provider, model) (
+            model_reason:whystop_stop_reasons:increase2m
+            or increase(whystop_requests_total{dialect="other", model!="none"}[2m])
+          ) > 0
         )
     - record: side:whystop_failed:increase10m
       expr: |-
@@ -49,8 +51,10 @@ spec:
       expr: |-
         side:whystop_failed:increase10m
         / ignoring (side) group_left () (
-          sum by (cluster, job, namespace, service, provider, model) (model_reason:whystop_stop_reasons:increase10m) > 0
-          or sum by (cluster, job, namespace, service, provider, model) (increase(whystop_requests_total{dialect="other"}[10m])) > 0
+          sum by (cluster, job, namespace, service, provider, model) (
+            model_reason:whystop_stop_reasons:increase10m
+            or increase(whystop_requests_total{dialect="other", model!="none"}[10m])
+          ) > 0
         )
     - record: side:whystop_failed:increase1h
       expr: |-
@@ -67,8 +71,10 @@ spec:
       expr: |-
         side:whystop_failed:increase1h
         / ignoring (side) group_left () (
-          sum by (cluster, job, namespace, service, provider, model) (model_reason:whystop_stop_reasons:increase1h) > 0
-          or sum by (cluster, job, namespace, service, provider, model) (increase(whystop_requests_total{dialect="other"}[1h])) > 0
+          sum by (cluster, job, namespace, service, provider, model) (
+            model_reason:whystop_stop_reasons:increase1h
+            or increase(whystop_requests_total{dialect="other", model!="none"}[1h])
+          ) > 0
         )
     - record: model:whystop_stalled:increase2m
       expr: |-
@@ -115,7 +121,7 @@ spec:
           or 0 * sum by (cluster, job, namespace, service, provider, model) (increase(whystop_stop_reasons_total[2m]))
         )
         / (sum by (cluster, job, namespace, service, provider, model) (increase(whystop_stop_reasons_total[2m])) > 0)
-        or sum without (side) (side:whystop_failed:ratio2m)
+        or sum without (side) (side:whystop_failed:ratio2m) > 0.9
     - record: model:whystop_quick:ratio1h
       expr: |-
         sum by (cluster, job, namespace, provider, model) (increase(whystop_duration_seconds_bucket{outcome="answered", stream="false", le=~"60|60.0"}[1h]))

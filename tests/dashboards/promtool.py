@@ -73,8 +73,8 @@ class Pod:
         errors = self.counter("whystop_errors_total", times, provider="p", model="m", error_kind=kind)
         return errors + self.stops("error", times, "http", raw_reason=kind)
 
-    def embeddings(self, times, failed_at=()):
-        labels = {"provider": "p", "model": "e"}
+    def embeddings(self, times, failed_at=(), model="e"):
+        labels = {"provider": "p", "model": model}
         return (
             self.counter("whystop_requests_total", times, dialect="other", status="200", **labels)
             + self.counter("whystop_requests_total", failed_at, dialect="other", status="500", **labels)

@@ -154,6 +154,24 @@ def test_embeddings_are_held_to_the_same_share(tmp_path, failed_at, alerts):
     verify(tmp_path, A.embeddings(every(1, 0, END), failed_at), fired_by(END, *alerts))
 
 
+@pytest.mark.parametrize(
+    "history",
+    [
+        A.embeddings(every(0.2, 0, END)) + A.embeddings([], every(20, 0, END), "none"),
+        A.embeddings(every(0.2, 0, END), every(20, 0, END), "m") + A.answers(every(30, 0, END)),
+    ],
+    ids=["only the answers name the model", "the model also chats"],
+)
+def test_one_failed_embedding_in_a_hundred_pages_nobody(tmp_path, history):
+    verify(tmp_path, history, fired_by(END))
+
+
+def test_a_models_embeddings_do_not_hide_its_hang(tmp_path):
+    history = A.answers(every(1, 0, START)) + stalled_calls(lambda now: now - START - MINUTE)
+    history += A.embeddings(every(1, 0, END), every(50, 0, END), "m")
+    verify(tmp_path, history, fired_by(DEADLINE, "WhystopNoAnswers"))
+
+
 def test_one_services_outage_is_not_lost_among_anothers_answers(tmp_path):
     search, chat = (Pod(name, labels={"service": name}) for name in ("search", "chat"))
     history = search.answers(every(12, 0, START)) + search.errors("auth", every(12, START, END))
