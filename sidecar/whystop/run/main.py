@@ -1,5 +1,6 @@
 """Runs a command beside a watcher, says what its calls came to, and decides the exit status."""
 
+import asyncio
 import os
 import signal
 from collections.abc import Sequence
@@ -17,6 +18,7 @@ from whystop.telemetry.terminal import wants_colour
 from whystop.text import printable
 
 _STDERR = 2
+_PRICE_PATIENCE = 6.0  # seconds for a slow machine to look the last prices up, on top of what a shutdown gives
 
 
 def run_command(arguments: Sequence[str], watcher: Watcher, gate: Gate, report_path: str | None) -> int:
@@ -37,7 +39,8 @@ def run_command(arguments: Sequence[str], watcher: Watcher, gate: Gate, report_p
             if report:
                 report.empty()
             status = await command.wait()
-            await watcher.settle()  # a shutdown would not wait for a slow look-up of prices
+            with suppress(TimeoutError):
+                await asyncio.wait_for(watcher.settle(), _PRICE_PATIENCE)
             return status
 
     status = process.run(main, keep_file_limit=True)
