@@ -13,10 +13,11 @@ from whystop.stops.bill import Bill
 from whystop.stops.codes import without_a_key
 from whystop.stops.facts import Facts
 from whystop.stops.guidance import guidance
-from whystop.stops.vocabulary import ErrorKind, Stop, severity_of
+from whystop.stops.vocabulary import ErrorKind, Reason, Stop, severity_of
 from whystop.text import clip
 
 _MAX_MODEL = 128
+_BROKEN_OFF = (Reason.ERROR, Reason.CUT_OFF, Reason.CANCELLED)
 _ARN_ACCOUNT = re.compile(r"(arn:[^:]*:[^:]*:[^:]*:)\d+")
 
 
@@ -103,6 +104,11 @@ class Generation(Call, frozen=True, gc=False, kw_only=True):
     def answer_tokens(self) -> int | None:
         """The output that counts against `max_tokens`."""
         return self.output_tokens and self.output_tokens - (self.other_runs_output_tokens or 0)
+
+    @property
+    def lost_its_output_count(self) -> bool:
+        """Then any cost covers the input alone."""
+        return self.output_tokens is None and self.stop.reason in _BROKEN_OFF
 
     @property
     def abnormal(self) -> bool:
@@ -252,7 +258,8 @@ def stopless_call_of(origin: Origin, facts: Facts, error: Stop | None) -> Stople
         ended_at=time(),
         bill=facts.bill,
         error_type=error.error_type if error else None,
-        error_kind=error.error_kind if error else None,
+        # It has no reason that could say that its input was too long or blocked.
+        error_kind=(error.error_kind or ErrorKind.REQUEST) if error else None,
         status=facts.status,
     )
 

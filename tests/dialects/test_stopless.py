@@ -82,3 +82,8 @@ def test_warming_a_cache_uses_tokens():
     body = {"stop_reason": "max_tokens", "usage": {"input_tokens": 2, "cache_creation_input_tokens": 5000}}
     [call] = play(MESSAGES, body, {"model": "m", "max_tokens": 0}).stopless_calls
     assert (call.input_tokens, call.cache_write_tokens) == (5002, 5000)
+
+
+def test_an_embedding_that_is_too_long_has_a_kind_since_it_has_no_reason():
+    [call] = play("/v1/embeddings", {"error": {"code": "context_length_exceeded"}}, status=400).stopless_calls
+    assert (call.error_type, call.error_kind) == ("context_length_exceeded", "request")

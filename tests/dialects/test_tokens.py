@@ -142,6 +142,8 @@ def test_the_count_that_opens_a_stream_does_not_stand_for_its_output():
     start = {"type": "message_start", "message": {"usage": {"input_tokens": 100, "output_tokens": 1}}}
     words = {"type": "content_block_delta", "delta": {"text": "many words"}}
     assert tokens(record(MESSAGES, sse(start, words, words))) == {"input_tokens": 100}
+    start["message"]["stop_reason"] = "tool_use"  # the whole message, as when code calls a tool
+    assert tokens(record(MESSAGES, sse(start))) == {"input_tokens": 100, "output_tokens": 1}
 
 
 @pytest.mark.parametrize("usage", [None, {}, {"prompt_tokens": -1, "completion_tokens": 10**20}])

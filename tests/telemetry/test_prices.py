@@ -250,6 +250,8 @@ def test_more_cached_tokens_than_input_are_all_paid_for():
         ("http://gateway", "anthropic/claude-sonnet-4-5", None, "anthropic"),
         ("http://gateway", "smart", "gemini-2.5-pro", "google"),
         ("http://gateway", "grok-3", None, "x-ai"),
+        ("http://gateway", "ft:gpt-4o-mini-2024-07-18:acme:distilled-8b:Ab12Cd34", None, "openai"),
+        ("http://gateway", "gemini-1.5-flash-8b", None, "google"),
         ("http://gateway", "gpt-oss-120b", None, None),
         ("http://gateway", "deepseek-r1-distill-qwen-7b", None, None),
         ("http://gateway", "claude-3.7-sonnet-reasoning-gemma3-12b", None, None),

@@ -87,6 +87,8 @@ class Report:
             )
             if unpriced := total.calls - total.priced_calls:
                 lines.append(f"That leaves out {counted(unpriced, 'call')} with no price or no token count.")
+            if partly := total.partly_priced_calls:
+                lines.append(f"It covers only the input of {counted(partly, 'call')} that broke off.")
         return "\n".join(lines)
 
     def _table(self) -> str:

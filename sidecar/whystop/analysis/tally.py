@@ -33,6 +33,7 @@ class Tally:
         self.abnormal = 0
         self.truncated = 0
         self.priced_calls = 0
+        self.partly_priced_calls = 0  # of those
         self.cost = 0.0
         self.abnormal_cost = 0.0
         self.lengths = Lengths()
@@ -53,6 +54,7 @@ class Tally:
             endings[key] = endings.get(key, 0) + 1
         if (cost := generation.estimated_cost_usd) is not None:
             self.priced_calls += 1
+            self.partly_priced_calls += generation.lost_its_output_count
             self.cost += cost
             if generation.stop.abnormal:
                 self.abnormal_cost += cost
@@ -64,6 +66,7 @@ class Tally:
         self.abnormal += other.abnormal
         self.truncated += other.truncated
         self.priced_calls += other.priced_calls
+        self.partly_priced_calls += other.partly_priced_calls
         self.cost += other.cost
         self.abnormal_cost += other.abnormal_cost
         self.lengths.absorb(other.lengths)

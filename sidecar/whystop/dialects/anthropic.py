@@ -122,7 +122,7 @@ def read(facts: Facts, document: bytes) -> None:
         for block in message.content or ():
             _read_block(facts, choice, block)
         _read_stop(facts, message)
-        if event.type == "message_start" and message.usage:
+        if event.type == "message_start" and message.usage and not message.stop_reason:
             message.usage.output_tokens = None  # a token or two, which would stand for all of a stream that is cut
         _read_usage(facts, message.usage)
         if event.base_resp:

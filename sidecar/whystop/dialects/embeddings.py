@@ -13,7 +13,6 @@ from whystop.wire.decoding import Decoder, Shape
 class _Usage(CostedUsage):
     prompt_tokens: int | None = None
     input_tokens: int | None = None
-    image_tokens: int | None = None  # Cohere counts them apart
     total_tokens: int | None = None  # all that Voyage gives
 
 
@@ -54,8 +53,7 @@ def read(facts: Facts, document: bytes) -> None:
     facts.identify(None, answer.model)
     facts.fail(failure_of(answer.error))
     if usage := answer.usage or (answer.meta and answer.meta.billed_units):
-        text = usage.prompt_tokens or usage.input_tokens or usage.total_tokens
-        facts.count((text or 0) + usage.image_tokens if usage.image_tokens else text, None)
+        facts.count(usage.prompt_tokens or usage.input_tokens or usage.total_tokens, None)
         usage.note_cost(facts.bill)
     elif answer.usageMetadata:
         gemini.read_usage(facts, answer.usageMetadata)

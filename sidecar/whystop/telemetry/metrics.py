@@ -121,7 +121,7 @@ class Metrics:
             self._unpriced[caller].value += 1
         elif isinstance(call, Generation):
             self._costs[caller, call.stop.reason, call.stop.detail].value += dollars
-            if call.output_tokens is None and call.first_output_seconds is not None:  # only its input has a price
+            if call.lost_its_output_count:
                 self._unpriced[caller].value += 1
         else:
             self._costs[caller, None, None].value += dollars

@@ -38,7 +38,7 @@ _CLOSED_MODELS = {
     "x-ai": re.compile("grok"),
 }
 # People name open models after the closed ones that taught them, and give their size.
-_OPEN_MODEL = re.compile(r"[-_:][\d.]{1,4}b(?![a-z\d])|distill|gguf")
+_OPEN_MODEL = re.compile(r"(?!ft:|gemini-1\.5-flash-8b).*(?:[-_:][\d.]{1,4}b(?![a-z\d])|distill|gguf)")
 _MAKER = re.compile(r"^(?:openai|anthropic|google|gemini|models|x-?ai)/")  # which a gateway may put in front
 _TIER_KEYS = ("service_tier", "speed")  # what the list calls a tier
 
@@ -85,7 +85,7 @@ def _searches(wanted: Wanted) -> Iterator[tuple[str, str | None, str | None]]:
         yield from ((model, wanted.seller, None) for model in models)
     # A local server answers whatever name it is asked for, so the name that it gives comes first and alone.
     name = _MAKER.sub("", models[0].lower()) if models else ""
-    if not _OPEN_MODEL.search(name):
+    if not _OPEN_MODEL.match(name):
         yield from ((name, maker, None) for maker, pattern in _CLOSED_MODELS.items() if pattern.match(name))
 
 
