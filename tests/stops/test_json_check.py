@@ -47,6 +47,8 @@ def checked(*fragments):
 @example('"\\u12"', [2])
 @example('["\\\\","\\""]', [3, 8])
 @example("1e999", [])
+@example("[1.]", [])
+@example("[1e+]", [])
 def test_the_checker_agrees_with_json(text, cuts):
     fragments = [text[start:end] for start, end in pairwise([0, *sorted(cuts), None])]
     assert checked(*fragments).is_broken() == checked(*text).is_broken() == json_refuses(text)

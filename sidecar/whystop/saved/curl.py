@@ -9,7 +9,7 @@ from whystop.saved.findings import STRAY_TEXT, Finding, Problem, concluded
 from whystop.saved.response import SavedBooks, SavedResponse, headers_for
 
 # A status line can follow a body with no line break. Inside a JSON string, a quote would come before the line's end.
-_HEAD = re.compile(rb'HTTP/\d(?:\.\d)? (\d{3})(?: [^"\r\n]{0,128})?\r?\n((?:[^\r\n]++\r?(?:\n|\Z))*+)(?:\r?\n)?')
+_HEAD = re.compile(rb'HTTP/\d(?:\.\d)? (\d{3})(?: [^"\r\n]{0,128})?\r?\n((?>[^\r\n]++\r?(?:\n|\Z))*+)(?:\r?\n)?')
 # What curl writes to stderr, which `2>&1` puts anywhere in the output. A row's last column is five wide.
 _METER_TITLE = re.compile(rb" {0,8}% Total +% Received[ \w%]{0,80}\s{1,80}Dload +Upload[ \w]*(?:\r?\n)?")
 _METER_ROW = re.compile(rb"\r?[ \d]{2}\d(?: +[\d.]+[kMGT]?){7}(?: +[-\d]+:[-\d]{2}:[-\d]{2}){3} [ \d.kMGT]{5}")

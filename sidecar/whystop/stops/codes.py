@@ -14,7 +14,7 @@ _KEY = re.compile(
     r"|(?:xai-|pplx-|hf_|fw_)[A-Za-z0-9]{22}).*"
 )
 # Words in lower, upper or camel case, with a small number at most. The random part of a key is no such thing.
-_WORD = re.compile(r"(?:(?:[A-Z]{0,6}+[a-z]{2,26}+)++[A-Z]{0,6}+|[A-Z]{0,26}+|[a-z])\d{0,6}+")
+_WORD = re.compile(r"(?:(?>[A-Z]{0,6}+[a-z]{2,26}+)++[A-Z]{0,6}+|[A-Z]{0,26}+|[a-z])\d{0,6}+")
 _MOST_DIGITS = 8
 _LONG_RUN = re.compile(r"[A-Za-z0-9]{8,}")
 

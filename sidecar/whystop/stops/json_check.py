@@ -16,9 +16,9 @@ _WHITE_SPACE = b" \t\r\n"
 _SCALAR_BYTES = b"+-.0123456789Eaeflnrstu"
 
 _BAD_IN_A_STRING = re.compile(rb"[\x00-\x1f]|\\(?![/bfnrt]|u[0-9a-fA-F]{4})")
-_SCALAR = re.compile(rb"(?:-?+(?:0|[1-9]\d*+)(?:\.\d++)?+(?:[eE][-+]?+\d++)?+|true|false|null)")
-_FINISHED_CONTAINER = re.compile(rb'\[(?:["0](?:,["0])*+)?+\]|\{(?:":["0](?:,":["0])*+)?+\}')
-_EARLIER_ITEMS = re.compile(rb'(?<=\[["0],)(?:["0],)++|(?<=\{":["0],)(?:":["0],)++')
+_SCALAR = re.compile(rb"(?:-?+(?:0|[1-9]\d*+)(?>\.\d++)?+(?>[eE][-+]?+\d++)?+|true|false|null)")
+_FINISHED_CONTAINER = re.compile(rb'\[(?>["0](?>,["0])*+)?+\]|\{(?>":["0](?>,":["0])*+)?+\}')
+_EARLIER_ITEMS = re.compile(rb'(?<=\[["0],)(?>["0],)++|(?<=\{":["0],)(?>":["0],)++')
 _START_OF_A_VALUE = re.compile(rb'(?:\[(?:["0],)?|\{(?:":["0],)?":)*(?:["0]|\{(?:":["0],)?"?)?')
 
 

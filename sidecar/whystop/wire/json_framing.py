@@ -11,11 +11,11 @@ from whystop.wire.strings import StringScanner
 def _up_to_brace(nesting: int) -> bytes:
     """Passes over whole strings, and whole objects that nest no deeper than `nesting`."""
     objects = rb"|\{%b\}" % _up_to_brace(nesting - 1) if nesting else b""
-    return rb'(?:[^"{}]++|"[^"]*+"%b)*+' % objects
+    return rb'(?>[^"{}]++|"[^"]*+"%b)*+' % objects
 
 
 _REST_OF_STRING = re.compile(rb'[^"]*')
-_BETWEEN_ELEMENTS = re.compile(rb'(?:[^"{\[\]]++|"[^"]*+")*+')
+_BETWEEN_ELEMENTS = re.compile(rb'(?>[^"{\[\]]++|"[^"]*+")*+')
 _INSIDE_ELEMENT = re.compile(_up_to_brace(4))
 
 
