@@ -3,7 +3,7 @@
 from typing import Any
 
 from whystop.dialects.base import Dialect, Json, Part, Recognised, paths, text_at
-from whystop.dialects.costs import CostedUsage
+from whystop.dialects.costs import CacheWrites, CostedUsage
 from whystop.dialects.failures import BaseResponse, failure_in, failure_of, read_error_body
 from whystop.dialects.requests import Format, Request, is_json_format, reader_of
 from whystop.stops.bill import Bill, Charge, count_or_zero
@@ -29,10 +29,6 @@ class _OutputDetails(Shape):
     thinking_tokens: int | None = None
 
 
-class _CacheWrites(Shape):
-    ephemeral_1h_input_tokens: int | None = None
-
-
 class _ServerTools(Shape):
     web_search_requests: int | None = None
 
@@ -42,7 +38,7 @@ class _Counts(CostedUsage):
     output_tokens: int | None = None
     cache_read_input_tokens: int | None = None
     cache_creation_input_tokens: int | None = None
-    cache_creation: _CacheWrites | None = None
+    cache_creation: CacheWrites | None = None
 
 
 class _Iteration(_Counts):
@@ -178,7 +174,7 @@ def _read_bill(bill: Bill, usage: _Usage) -> None:
         bill.note_tier(usage.speed)
     bill.us_only |= usage.inference_geo == "us"
     if usage.cache_creation:
-        bill.note_units("cache_write_1h_tokens", usage.cache_creation.ephemeral_1h_input_tokens)
+        usage.cache_creation.note(bill)
     if usage.server_tool_use:
         bill.note_units("web_searches", usage.server_tool_use.web_search_requests)
     if usage.iterations:

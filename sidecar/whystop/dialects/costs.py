@@ -1,4 +1,4 @@
-"""The costs that providers report."""
+"""What a `usage` object says of cost, in the forms that several APIs share."""
 
 from typing import Any
 
@@ -7,6 +7,15 @@ from whystop.wire.decoding import Shape
 
 _TICKS_IN_A_DOLLAR = 10**10
 _MAX_TICKS = 10**18  # JSON can hold an integer that no float can
+
+
+class CacheWrites(Shape):
+    """Anthropic's, which LiteLLM passes on."""
+
+    ephemeral_1h_input_tokens: int | None = None
+
+    def note(self, bill: Bill) -> None:
+        bill.note_units("cache_write_1h_tokens", self.ephemeral_1h_input_tokens)
 
 
 class _CostDetails(Shape):

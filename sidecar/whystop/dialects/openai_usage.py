@@ -1,18 +1,14 @@
 """The `usage` of Chat Completions, in the spellings of OpenAI, compatible servers and gateways."""
 
-from whystop.dialects.costs import CostedUsage
+from whystop.dialects.costs import CacheWrites, CostedUsage
 from whystop.stops.facts import Facts
 from whystop.wire.decoding import Shape
-
-
-class _CacheWrites(Shape):
-    ephemeral_1h_input_tokens: int | None = None
 
 
 class _Details(Shape):
     cached_tokens: int | None = None
     cache_write_tokens: int | None = None
-    cache_creation_token_details: _CacheWrites | None = None  # LiteLLM
+    cache_creation_token_details: CacheWrites | None = None  # LiteLLM
     reasoning_tokens: int | None = None
     audio_tokens: int | None = None
     image_tokens: int | None = None
@@ -46,7 +42,7 @@ def read_usage(facts: Facts, usage: Usage) -> None:
         usage.cache_read_input_tokens,
     )
     written = usage.cache_creation_input_tokens or prompt.cache_write_tokens
-    reasoning = usage.reasoning_tokens if completion.reasoning_tokens is None else completion.reasoning_tokens
+    reasoning = _first_known(completion.reasoning_tokens, usage.reasoning_tokens)
     # A total can hold more: the cache, which some gateways leave out of the prompt, or xAI's and Google's reasoning.
     rest = usage.total_tokens and usage.total_tokens - (usage.prompt_tokens or 0) - (usage.completion_tokens or 0)
     if rest and usage.prompt_tokens and rest != reasoning:
@@ -61,8 +57,8 @@ def read_usage(facts: Facts, usage: Usage) -> None:
         facts.bill.note_units("input_audio_tokens", prompt.audio_tokens)
         facts.bill.note_units("output_audio_tokens", completion.audio_tokens)
         facts.bill.note_units("output_image_tokens", completion.image_tokens)
-    if writes := prompt.cache_creation_token_details:
-        facts.bill.note_units("cache_write_1h_tokens", writes.ephemeral_1h_input_tokens)
+    if prompt.cache_creation_token_details:
+        prompt.cache_creation_token_details.note(facts.bill)
 
 
 def _first_known(*counts: int | None) -> int | None:
