@@ -10,7 +10,7 @@ from genai_prices import Usage, calc_price
 from tests.dialects.bodies import sse
 from tests.rig.client import STREAM_REQUEST
 from tests.rig.process import WHYSTOP, serve
-from tests.rig.programs import eventually, require
+from tests.rig.programs import eventually, output_of, require
 from tests.rig.upstream import CHAT, DONE, answer, chat_body, chat_event, response, scripted
 from whystop.config.attribution import Attribution
 from whystop.record import Origin, Request
@@ -123,8 +123,8 @@ def test_a_stream_with_only_its_input_counted_has_that_cost_and_counts_as_unpric
         [record] = sidecar.records(1)
         assert (record["reason"], record["estimated_cost_usd"]) == ("cut_off", 0.003)
         assert sidecar.total("whystop_unpriced_total") == 1
-        report = subprocess.run([*WHYSTOP, "report", "-"], input=sidecar.stdout(), capture_output=True, text=True)
-        assert "It covers only the input of 1 call that broke off." in report.stdout
+        report = output_of(*WHYSTOP, "report", "-", input=sidecar.stdout())
+        assert "It covers only the input of 1 call that broke off." in report
 
 
 def test_old_headroom_is_forgotten(monkeypatch):

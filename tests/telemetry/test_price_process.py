@@ -3,15 +3,15 @@
 import json
 import os
 import signal
-import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
-from tests.rig.process import WHYSTOP, patched, serve
-from tests.rig.programs import eventually, require
+from tests.rig.process import patched, serve
+from tests.rig.programs import eventually
 from tests.rig.upstream import CHAT, answer, chat_body, response, scripted
+from tests.run.running import python, run
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="it finds the child in /proc")
 
@@ -38,11 +38,9 @@ def with_settings(*lines):
     return patched("; price_process.".join(["from whystop.telemetry import price_process", *lines]))
 
 
-def child_that_takes(seconds, folder):
+def child_that_first_runs(expression, folder):
     """The environment for it."""
-    (folder / "sitecustomize.py").write_text(
-        f"import sys, time; 'price_list' in str(sys.orig_argv) and time.sleep({seconds})"
-    )
+    (folder / "sitecustomize.py").write_text(f"import sys, time; 'price_list' in str(sys.orig_argv) and {expression}")
     return {"PYTHONPATH": str(folder)}
 
 
@@ -73,15 +71,14 @@ def test_a_child_that_is_killed_or_stuck_is_replaced(upstream, blow):
 
 def test_a_slow_child_delays_the_end_of_a_run_and_loses_no_cost(upstream, tmp_path):
     upstream.script = answer(response(chat_body(model="gpt-4o", usage=MILLION_IN)))
-    call = ["sh", "-c", f"{require('curl')} -s -o /dev/null -d {{}} $WHYSTOP_URL{CHAT}"]
-    command = [*WHYSTOP, "run", "--upstream", upstream.url, "--report", "-", "--", *call]
-    done = subprocess.run(command, env=os.environ | child_that_takes(3, tmp_path), capture_output=True, timeout=120)
+    slow = child_that_first_runs("time.sleep(3)", tmp_path)
+    done = run("--upstream", upstream.url, "--report", "-", *python("call('gpt-4o')"), env=slow)
     assert json.loads(done.stdout)["estimated_cost_usd"] == 2.5
 
 
 def test_a_shutdown_that_cannot_wait_for_the_child_keeps_the_record_and_says_so(upstream, tmp_path):
     upstream.script = answer(response(chat_body(model="gpt-4o", usage=MILLION_IN)))
-    with serve(upstream.url, env=child_that_takes(60, tmp_path)) as sidecar:
+    with serve(upstream.url, env=child_that_first_runs("time.sleep(60)", tmp_path)) as sidecar:
         sidecar.call(CHAT, {})
         [child] = eventually(lambda: children(sidecar))
         assert sidecar.stop() == 0
@@ -97,8 +94,7 @@ def test_a_child_that_cannot_start_costs_the_price_and_no_record(upstream):
 
 
 def test_what_python_prints_as_it_starts_does_no_harm(upstream, tmp_path):
-    (tmp_path / "sitecustomize.py").write_text("import sys; 'price_list' in str(sys.orig_argv) and print('Hello')")
-    with serve(upstream.url, env={"PYTHONPATH": str(tmp_path)}) as sidecar:
+    with serve(upstream.url, env=child_that_first_runs("print('Hello')", tmp_path)) as sidecar:
         assert cost_of_a_call(sidecar, upstream, "gpt-4o") == 2.5
 
 

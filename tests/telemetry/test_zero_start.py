@@ -13,7 +13,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from tests.rig.process import serve
 from tests.rig.programs import eventually, require
 from tests.rig.upstream import CHAT, chat_body, response, scripted
-from tools.metric_stores import Prometheus
+from tools.metric_stores import started
 from tools.ports import reserved_port
 
 STOPS = "whystop_stop_reasons_total"
@@ -98,26 +98,11 @@ def test_the_exit_waits_until_each_scraper_has_true_values(upstream, timeout):
 
 @contextmanager
 def database(program, folder, target, interval):
-    folder.mkdir()
+    require(program)
     job = {"job_name": "whystop", "static_configs": [{"targets": [target]}]}
     timing = {"scrape_interval": f"{interval}s", "scrape_timeout": "1s"}
-    (folder / "config.yaml").write_text(json.dumps({"global": timing, "scrape_configs": [job]}))
-    address = f"127.0.0.1:{reserved_port()}"
-    flags = {
-        "prometheus": ["--config.file=config.yaml", "--storage.tsdb.path=data", f"--web.listen-address={address}"],
-        "victoria-metrics": [
-            *("-promscrape.config=config.yaml", "-storageDataPath=data", f"-httpListenAddr={address}"),
-            *("-search.latencyOffset=1ms", "-search.disableCache"),
-        ],
-    }[program]
-    process = subprocess.Popen([require(program), *flags], cwd=folder)
-    try:
-        server = Prometheus(f"http://{address}")
-        eventually(server.is_ready)
+    with started(program, folder, {"global": timing, "scrape_configs": [job]}) as (server, _):
         yield server
-    finally:
-        process.kill()
-        process.wait()
 
 
 def increases(server):
@@ -140,9 +125,9 @@ def test_three_real_servers_agree_with_the_log_across_a_restart(upstream, tmp_pa
         ]
         for life in (1, 2):
             with serve(upstream.url, "--admin-listen", target, "--final-scrape", "60") as sidecar:
-                started = sidecar.total("process_start_time_seconds")
+                began = sidecar.total("process_start_time_seconds")
                 for server in servers:
-                    eventually(lambda: server.value("process_start_time_seconds") == pytest.approx(started, abs=0.5))  # noqa: B023
+                    eventually(lambda: server.value("process_start_time_seconds") == pytest.approx(began, abs=0.5))  # noqa: B023
                 for _ in range(10 * life):
                     call(sidecar, "stop")
                 call(sidecar, "content_filter")  # its series is born as the process ends
