@@ -1,5 +1,6 @@
 import asyncio
 import contextlib
+from itertools import islice
 
 import pytest
 from aiohttp import web
@@ -9,7 +10,7 @@ from tests.mock.serving import serving
 from tools.ports import reserved_port
 from whystop.mock.endings import ENDINGS
 from whystop.mock.server import make_app
-from whystop.mock.traffic import send_traffic
+from whystop.mock.traffic import _schedule, send_traffic
 from whystop.mock.traffic_targets import TARGETS
 
 PROVIDERS = ("openai", "anthropic", "gemini", "bedrock", "cohere", "ollama")
@@ -59,7 +60,8 @@ def test_the_first_calls_show_every_ending_and_a_client_that_leaves():
 
     assert statuses.pop("stall") == "left"
     assert {status for ending, status in statuses.items() if ending not in REJECTIONS} == {200}
-    # The last of them may be overtaken. In the mix that follows, it would take hundreds of calls to see them all.
+    assert {ending for ending, _ in islice(_schedule(), len(ENDINGS))} == set(ENDINGS)
+    # On the way, the last of them may be overtaken.
     assert {headers["x-mock-ending"] for headers in arrived[: len(ENDINGS) + 10]} == set(ENDINGS)
     assert len({headers["x-team"] for headers in arrived}) > 1
     assert 1 < len({headers["x-session-id"] for headers in arrived}) < len(arrived) / 2

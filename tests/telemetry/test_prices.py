@@ -179,7 +179,7 @@ def test_every_listed_model_costs_what_calc_price_says(kind):
             tier = None
             if kind in (chat, responses, messages, gemini):
                 tier = chance.choice([None, "default", "priority", "flex", "fast"])
-            if provider.id in ("google", "aws") and not has_a_price_for(tier, model):
+            if provider.id in ("google", "aws") and tier in ("flex", "priority") and not has_a_price_for(tier, model):
                 tier = None  # where we know better than the list
             most = chance.choice([100, 20_000, 400_000])
             at = NOON.replace(hour=chance.randrange(24), minute=chance.randrange(60))
